@@ -1,0 +1,3 @@
+//! The `snugheap` program.
+
+fn main() {}

@@ -1,0 +1,1 @@
+//! The `Object` derive macro for snugheap.

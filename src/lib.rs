@@ -1,0 +1,7 @@
+//! A compacting, handle-based heap for programs that run for days in fixed memory.
+
+#![no_std]
+
+extern crate alloc;
+#[cfg(any(feature = "std", test))]
+extern crate std;
