@@ -5,3 +5,8 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+
+mod memory;
+
+#[cfg(all(feature = "std", any(unix, windows)))]
+pub use memory::pages;

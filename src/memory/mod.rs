@@ -1,0 +1,4 @@
+//! Where the bytes come from.
+
+#[cfg(all(feature = "std", any(unix, windows)))]
+pub mod pages;
