@@ -1,4 +1,12 @@
 //! Where the bytes come from.
 
+mod arena;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub mod pages;
+pub(crate) mod poison;
+#[cfg_attr(all(feature = "std", any(unix, windows), not(miri)), path = "system_pages.rs")]
+#[cfg_attr(not(all(feature = "std", any(unix, windows), not(miri))), path = "system_alloc.rs")]
+mod system;
+
+pub(crate) use arena::{Arena, Backing, Residence};
+pub use system::SystemError;

@@ -300,7 +300,21 @@ impl Pages {
     /// # Ok::<(), snugheap::pages::PageError>(())
     /// ```
     pub fn prefer_huge_pages(&self, range: Range<usize>) -> Result<(), PageError> {
-        self.apply("prefer_huge_pages", range, os::prefer_huge_pages)
+        self.apply("prefer_huge_pages", range, |span| os::advise_huge_pages(span, true))
+    }
+
+    /// Asks Linux to make no new huge pages in `range`, so that what was discarded stays with the OS.
+    ///
+    /// # Errors
+    /// As for [`prefer_huge_pages`](Self::prefer_huge_pages).
+    ///
+    /// ```
+    /// let pages = snugheap::pages::Pages::reserve(8 << 20)?;
+    /// assert_eq!(pages.avoid_huge_pages(0..pages.len()), Ok(()));
+    /// # Ok::<(), snugheap::pages::PageError>(())
+    /// ```
+    pub fn avoid_huge_pages(&self, range: Range<usize>) -> Result<(), PageError> {
+        self.apply("avoid_huge_pages", range, |span| os::advise_huge_pages(span, false))
     }
 
     /// The one gate between a caller's range and the OS: it upholds OWNED.

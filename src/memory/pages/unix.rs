@@ -55,7 +55,7 @@ fn protection(access: Access) -> c_int {
     }
 }
 
-pub(super) use paging::{decommit, discard, prefer_huge_pages};
+pub(super) use paging::{advise_huge_pages, decommit, discard};
 
 /// Linux frees private pages at once on `MADV_DONTNEED` and refills them with zeros. The mapping stays,
 /// and its huge-page advice with it.
@@ -77,8 +77,8 @@ mod paging {
     }
 
     /// A kernel without transparent huge pages refuses the advice, and works as before.
-    pub fn prefer_huge_pages(span: Span) -> Result<(), PageError> {
-        match advise(span, libc::MADV_HUGEPAGE) {
+    pub fn advise_huge_pages(span: Span, wanted: bool) -> Result<(), PageError> {
+        match advise(span, if wanted { libc::MADV_HUGEPAGE } else { libc::MADV_NOHUGEPAGE }) {
             Err(error) if error.raw_os_error() == Some(libc::EINVAL) => Ok(()),
             outcome => outcome,
         }
@@ -104,7 +104,7 @@ mod paging {
         replace(span, Access::ReadWrite)
     }
 
-    pub fn prefer_huge_pages(_: Span) -> Result<(), PageError> {
+    pub fn advise_huge_pages(_: Span, _wanted: bool) -> Result<(), PageError> {
         Ok(())
     }
 

@@ -79,7 +79,7 @@ pub(super) fn unlock(span: Span) -> Result<(), PageError> {
 }
 
 /// Large pages need a privilege and must be committed as they are reserved.
-pub(super) fn prefer_huge_pages(_: Span) -> Result<(), PageError> {
+pub(super) fn advise_huge_pages(_: Span, _wanted: bool) -> Result<(), PageError> {
     Ok(())
 }
 

@@ -1,0 +1,205 @@
+//! The one range of addresses that a heap lives in, used from both ends.
+//!
+//! ```text
+//! | committed | reserved only: costs no memory, and will read as zero | committed |
+//!             ^ gap.start                                             ^ gap.end
+//! ```
+//!
+//! A caller's buffer and a prefaulted arena have no gap.
+
+use core::mem::MaybeUninit;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::poison;
+use super::system::{System, SystemError};
+
+const ALIGN: usize = 16;
+const HUGE_PAGE: usize = 2 << 20;
+/// The back holds little, so it is committed in smaller pieces than the front.
+const BACK_STEP: usize = 64 << 10;
+
+/// When an arena's pages take up memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Residence {
+    OnUse,
+    Prefaulted,
+    Locked,
+}
+
+/// Keeps an arena mapped.
+pub(crate) struct Backing {
+    /// `None` for a caller's buffer.
+    system: Option<System>,
+    base: NonNull<u8>,
+    len: usize,
+}
+
+impl Drop for Backing {
+    fn drop(&mut self) {
+        poison::occupy(self.base.as_ptr(), self.len);
+    }
+}
+
+pub(crate) struct Arena {
+    backing: Backing,
+    gap: Range<usize>,
+    gap_is_zero: bool,
+    /// Pages go back to the system when they fall out of use.
+    elastic: bool,
+    /// The part that may have huge pages.
+    huge: Range<usize>,
+    /// Huge pages are off for now, because the system would use them to refill discarded holes.
+    huge_suspended: bool,
+}
+
+impl Arena {
+    /// `budget` is at most `isize::MAX`.
+    pub(crate) fn reserve(budget: usize, residence: Residence) -> Result<Self, SystemError> {
+        let mapped = budget.next_multiple_of(System::page_size());
+        let system =
+            System::reserve(mapped, if budget > HUGE_PAGE { HUGE_PAGE } else { System::page_size() })?;
+        let elastic = System::COMMITS_ON_USE && residence == Residence::OnUse;
+        if !elastic {
+            system.commit(0..mapped)?;
+        }
+        let backing = Backing { base: system.base(), system: Some(system), len: budget - budget % ALIGN };
+        Ok(Self::new(backing, if elastic { 0..mapped } else { 0..0 }))
+    }
+
+    /// `buffer` is longer than the alignment.
+    pub(crate) fn in_buffer(buffer: &'static mut [MaybeUninit<u8>]) -> Self {
+        let skipped = buffer.as_ptr().addr().wrapping_neg() % ALIGN;
+        let len = (buffer.len() - skipped) / ALIGN * ALIGN;
+        Self::new(Backing { system: None, base: NonNull::from(&mut buffer[skipped..]).cast(), len }, 0..0)
+    }
+
+    fn new(backing: Backing, gap: Range<usize>) -> Self {
+        Self { backing, elastic: !gap.is_empty(), gap, gap_is_zero: true, huge: 0..0, huge_suspended: false }
+    }
+
+    pub(crate) fn base(&self) -> NonNull<u8> {
+        self.backing.base
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.backing.len
+    }
+
+    pub(crate) fn into_backing(self) -> Backing {
+        self.backing
+    }
+
+    /// Whether the arena read as zero when it was made.
+    pub(crate) fn starts_zeroed(&self) -> bool {
+        self.backing.system.is_some()
+    }
+
+    /// The bytes that will read as zero when they are next committed.
+    pub(crate) fn untouched(&self) -> Range<usize> {
+        if self.gap_is_zero { self.gap.clone() } else { 0..0 }
+    }
+
+    /// How far the committed bytes reach from the front.
+    pub(crate) fn committed_front(&self) -> usize {
+        if self.gap.is_empty() { self.len() } else { self.gap.start }
+    }
+
+    /// Asks for huge pages, which make a large heap much faster. The first bytes after `start` keep small
+    /// ones, so that a heap that is hardly used costs hardly any memory.
+    pub(crate) fn prefer_huge_pages(&mut self, start: usize) {
+        let start = if self.elastic { (start + HUGE_PAGE).next_multiple_of(HUGE_PAGE) } else { 0 };
+        self.huge = start..self.len() / HUGE_PAGE * HUGE_PAGE;
+        self.advise_huge_pages(true);
+    }
+
+    /// Makes a new arena resident, if `residence` asks for it.
+    pub(crate) fn settle(&mut self, residence: Residence) -> Result<(), SystemError> {
+        if residence != Residence::OnUse {
+            for offset in (0..self.len()).step_by(System::page_size()) {
+                // SAFETY: such an arena has no gap, and holds nothing yet.
+                unsafe { self.base().add(offset).write_volatile(0) };
+            }
+        }
+        match &self.backing.system {
+            Some(system) if residence == Residence::Locked => {
+                system.lock(0..self.len().next_multiple_of(System::page_size()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Commits everything below `end`.
+    pub(crate) fn commit_front(&mut self, end: usize) -> Result<(), SystemError> {
+        let end = end.next_multiple_of(HUGE_PAGE).min(self.gap.end);
+        if let Some(system) = self.backing.system.as_ref().filter(|_| end > self.gap.start) {
+            system.commit(self.gap.start..end)?;
+            self.gap.start = end;
+        }
+        Ok(())
+    }
+
+    /// Commits everything from `start` on.
+    pub(crate) fn commit_back(&mut self, start: usize) -> Result<(), SystemError> {
+        let start = (start - start % BACK_STEP.max(System::page_size())).max(self.gap.start);
+        if let Some(system) = self.backing.system.as_ref().filter(|_| start < self.gap.end) {
+            system.commit(start..self.gap.end)?;
+            self.gap.end = start;
+        }
+        Ok(())
+    }
+
+    /// Widens the gap within `unused`, which covers it, by about `most` bytes. Returns how many.
+    pub(crate) fn decommit_some(&mut self, unused: Range<usize>, most: usize) -> usize {
+        let reaches_end = unused.end == self.len();
+        let mut unused = whole_pages(unused);
+        if reaches_end {
+            unused.end = self.len().next_multiple_of(System::page_size());
+        }
+        let Some(system) = self.backing.system.as_ref().filter(|_| self.elastic && !unused.is_empty()) else {
+            return 0;
+        };
+        if self.gap.is_empty() {
+            self.gap = unused.end..unused.end;
+        }
+        let most = most.next_power_of_two().max(System::page_size());
+        let piece = if unused.start < self.gap.start {
+            ((self.gap.start - 1) / most * most).max(unused.start)..self.gap.start
+        } else {
+            self.gap.end..(self.gap.end + most).min(unused.end)
+        };
+        if piece.is_empty() {
+            return 0;
+        }
+        // A refusal may have taken effect in part, so the piece joins the gap either way.
+        self.gap_is_zero &= system.decommit(piece.clone()).is_ok();
+        self.gap = self.gap.start.min(piece.start)..self.gap.end.max(piece.end);
+        piece.len()
+    }
+
+    /// Gives back the whole pages of a committed range whose contents no longer matter.
+    pub(crate) fn discard(&mut self, range: Range<usize>) {
+        let range = whole_pages(range);
+        if self.elastic && !range.is_empty() {
+            self.suspend_huge_pages(true);
+            self.backing.system.iter().for_each(|system| system.discard(range.clone()));
+        }
+    }
+
+    pub(crate) fn suspend_huge_pages(&mut self, suspended: bool) {
+        if core::mem::replace(&mut self.huge_suspended, suspended) != suspended {
+            self.advise_huge_pages(!suspended);
+        }
+    }
+
+    fn advise_huge_pages(&self, wanted: bool) {
+        if let Some(system) = self.backing.system.as_ref().filter(|_| !self.huge.is_empty()) {
+            system.advise_huge_pages(self.huge.clone(), wanted);
+        }
+    }
+}
+
+fn whole_pages(range: Range<usize>) -> Range<usize> {
+    let page = System::page_size();
+    range.start.next_multiple_of(page)..range.end / page * page
+}

@@ -1,0 +1,29 @@
+//! Where something sits in the arena.
+
+/// A distance from the arena's base in units of 8 bytes, which reaches 32 GiB.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub(crate) struct Place(u32);
+
+impl Place {
+    /// No object sits here: the arena starts with bookkeeping.
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const UNIT: usize = 8;
+
+    #[inline]
+    pub(crate) fn at(offset: usize) -> Self {
+        debug_assert!(offset.is_multiple_of(Self::UNIT));
+        Self((offset / Self::UNIT) as u32)
+    }
+
+    #[inline]
+    pub(crate) fn offset(self) -> usize {
+        self.0 as usize * Self::UNIT
+    }
+
+    /// Wraps, so that adding a negated distance subtracts it.
+    #[inline]
+    pub(crate) fn plus_units(self, units: u32) -> Self {
+        Self(self.0.wrapping_add(units))
+    }
+}

@@ -1,0 +1,44 @@
+//! How a block of the region is named and sized.
+
+use core::num::NonZeroU32;
+
+/// Block sizes are multiples of this, and payloads are aligned to it.
+pub(crate) const GRANULE: usize = 16;
+/// The bytes of bookkeeping in front of each payload.
+pub(crate) const HEADER: usize = 8;
+
+/// A block, used or a hole, named by how many granules its payload lies above the region's base.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[repr(transparent)]
+pub(crate) struct Block(pub(super) NonZeroU32);
+
+impl Block {
+    /// The block whose payload starts `offset` bytes above the base.
+    #[inline]
+    pub(crate) fn at(offset: usize) -> Self {
+        debug_assert!(offset.is_multiple_of(GRANULE) && offset > 0);
+        Self(NonZeroU32::new((offset / GRANULE) as u32).unwrap_or(NonZeroU32::MAX))
+    }
+
+    /// How many bytes above the base the payload starts.
+    #[inline]
+    pub(crate) fn offset(self) -> usize {
+        self.0.get() as usize * GRANULE
+    }
+
+    #[inline]
+    pub(super) fn plus(self, granules: u32) -> Self {
+        Self(self.0.saturating_add(granules))
+    }
+}
+
+/// The size of the block that holds `payload` bytes, at most `isize::MAX`.
+#[inline]
+pub(crate) const fn block_bytes(payload: usize) -> usize {
+    (payload + HEADER + GRANULE - 1) & !(GRANULE - 1)
+}
+
+#[inline]
+pub(super) fn granules(bytes: usize) -> u32 {
+    (bytes / GRANULE) as u32
+}
