@@ -6,10 +6,13 @@
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
 extern crate std;
+// Lets derived code name this crate from inside it.
+extern crate self as snugheap;
 
 mod error;
 mod memory;
 mod reference;
+mod reflect;
 mod region;
 
 pub use error::{AllocError, Error};
@@ -18,3 +21,22 @@ pub use memory::SystemError;
 pub use memory::pages;
 pub use memory::poison::POISON;
 pub use reference::{AnyHandle, AnyLink, Handle, Lease, Link, Reference, Strong, Weak};
+#[doc(hidden)]
+pub use reflect::derive_support;
+pub use reflect::{Field, Holds, Object, ReferenceKind, Visitor, VisitorMut};
+/// ```
+/// use snugheap::{Handle, Object, Strong};
+///
+/// #[derive(Object)]
+/// #[object(acyclic)]
+/// struct Level {
+///     tiles: Strong<[u16]>,
+///     next: Option<Handle<Level>>,
+///     #[object(opaque)]
+///     music: std::fs::File,
+/// }
+///
+/// assert!(Level::FIELDS[2].is_opaque());
+/// ```
+///
+pub use snugheap_derive::Object;

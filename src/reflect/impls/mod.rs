@@ -1,0 +1,28 @@
+//! `Object` for types that cannot derive it.
+
+/// Implements `Object` for types that hold no references.
+macro_rules! leaves {
+    ($($leaf:ty),* $(,)?) => {$(
+        impl $crate::reflect::Object for $leaf {
+            const LEAF: bool = true;
+        }
+    )*};
+}
+
+/// States the types whose values a container holds.
+macro_rules! parts {
+    ($($part:ty),*) => {
+        fn parts() -> impl $crate::reflect::parts::Parts {
+            $crate::reflect::parts::Composite::<$($part),*>::PARTS
+        }
+    };
+}
+
+mod collections;
+#[cfg(feature = "glam")]
+mod glam;
+mod leaves;
+#[cfg(feature = "std")]
+mod locks;
+mod references;
+mod wrappers;

@@ -1,0 +1,29 @@
+//! What the heap knows about a type: its fields, and the references that its values hold.
+//!
+//! Nothing here is unsafe to implement, so no invariant of the heap may rest on an answer given here.
+
+mod acyclic;
+mod field;
+mod holds;
+mod impls;
+mod object;
+mod parts;
+mod visitor;
+
+pub use field::Field;
+pub use holds::Holds;
+pub use object::Object;
+pub use visitor::{ReferenceKind, Visitor, VisitorMut};
+
+/// What the code written by `#[derive(Object)]` calls. Not part of the stable interface.
+#[doc(hidden)]
+pub mod derive_support {
+    pub use super::acyclic::{Identity, IdentityOf, NotAnObject, lies_on_strong_cycle};
+    pub use super::field::{PackedField, copy_packed, field};
+    pub use super::parts::{Composite, Part, Parts};
+    pub use memoffset::offset_of;
+}
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/objects.md")]
+struct Manual;

@@ -1,0 +1,100 @@
+//! The `Object` trait.
+
+use super::acyclic::Identity;
+use super::parts::{Parts, Unknown};
+use super::{Field, Visitor, VisitorMut};
+
+/// A type that can live in a heap: it can list the references that its values hold.
+///
+/// Derive it wherever you can; [the macro](macro@crate::Object) lists its attributes.
+///
+/// ```
+/// use snugheap::{Handle, Holds, Object};
+///
+/// #[derive(Object)]
+/// struct Enemy {
+///     health: u32,
+///     target: Option<Handle<Enemy>>,
+/// }
+///
+/// assert_eq!(Enemy::FIELDS[1].name(), "target");
+/// assert!(Holds::of::<Enemy>().references());
+/// ```
+///
+/// # Implementing it by hand
+///
+/// Every item has a default. A type without references needs one line:
+///
+/// ```
+/// # use snugheap::{Holds, Object};
+/// struct Texture(u64);
+///
+/// impl Object for Texture {
+///     const LEAF: bool = true;
+/// }
+///
+/// assert!(!Holds::of::<Vec<Texture>>().references());
+/// ```
+///
+/// Without that line the type is taken to hold references of every kind, so an impl that only overrides
+/// [`visit`](Self::visit) is traced correctly.
+///
+/// The trait is safe. A wrong impl can leak an object, let the collector free one whose handles then go
+/// stale, or leave a link slow. It cannot corrupt memory.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` does not implement `Object`",
+    label = "the heap cannot tell which references this holds",
+    note = "add `#[derive(Object)]` to the type, or `#[object(opaque)]` to a field that holds no references"
+)]
+pub trait Object: Send + Sync + 'static {
+    /// The fields in the order of their declaration; for an enum, those of every variant. Empty unless the
+    /// impl is derived.
+    ///
+    /// ```
+    /// # use snugheap::Object;
+    /// #[derive(Object)]
+    /// struct Point(f32, f32);
+    ///
+    /// assert_eq!(Point::FIELDS.len(), 2);
+    /// ```
+    const FIELDS: &'static [Field] = &[];
+
+    /// Promises that no value holds a reference, so that a collection of them is skipped without a loop.
+    ///
+    /// `false` promises nothing. `Box`, `Vec` and the other collections always say `false`, since a
+    /// constant cannot depend on itself through a recursive type; [`Holds`](crate::Holds) looks inside them.
+    ///
+    /// ```
+    /// # use snugheap::{AnyHandle, Object};
+    /// assert!(<[(f32, String); 4096]>::LEAF);
+    /// assert!(!<Option<AnyHandle>>::LEAF);
+    /// ```
+    const LEAF: bool = false;
+
+    /// Shows `visitor` each reference that this value holds, in field order, without following any.
+    ///
+    /// The cost is linear in the parts that are not [leaves](Self::LEAF). See [`Visitor`] for an example.
+    #[inline]
+    fn visit(&self, visitor: &mut dyn Visitor) {
+        let _ = visitor;
+    }
+
+    /// Hands `visitor` each link that this value holds, except those in the keys of maps and sets.
+    ///
+    /// It costs what [`visit`](Self::visit) does. A link that is left out still works, at the speed of a
+    /// handle. See [`VisitorMut`] for an example.
+    #[inline]
+    fn visit_mut(&mut self, visitor: &mut dyn VisitorMut) {
+        let _ = visitor;
+    }
+
+    /// Tells derived types apart at compile time, where `TypeId`s cannot be compared.
+    #[doc(hidden)]
+    const IDENTITY: Option<Identity> = None;
+
+    /// Only the returned type matters: it acts as an associated type that has a default.
+    #[doc(hidden)]
+    fn parts() -> impl Parts {
+        Unknown
+    }
+}

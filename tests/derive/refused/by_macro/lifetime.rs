@@ -1,0 +1,8 @@
+use snugheap::Object;
+
+#[derive(Object)]
+struct Label<'a> {
+    text: &'a str,
+}
+
+fn main() {}

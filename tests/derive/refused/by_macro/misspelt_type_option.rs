@@ -1,0 +1,7 @@
+use snugheap::Object;
+
+#[derive(Object)]
+#[object(acylic)]
+struct Squad;
+
+fn main() {}

@@ -1,0 +1,7 @@
+use snugheap::Object;
+
+#[derive(Object)]
+#[object(acyclic = false)]
+struct Squad;
+
+fn main() {}
