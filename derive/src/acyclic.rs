@@ -14,7 +14,6 @@ pub fn identity(input: &Input) -> TokenStream {
     let types = bounds::type_arguments(input);
     let values = input.generics.const_params().map(|parameter| &parameter.ident);
     quote! {{
-        #[allow(unused_imports)]
         use #support::NotAnObject as _;
         let site = ::core::concat!(
             ::core::module_path!(), " ", #name, " ", ::core::file!(), ":", ::core::line!(), ":", ::core::column!()

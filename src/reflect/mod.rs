@@ -27,3 +27,16 @@ pub mod derive_support {
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/objects.md")]
 struct Manual;
+
+#[cfg(test)]
+mod tests {
+    use crate::{Holds, Link, Object};
+
+    #[test]
+    fn the_derive_works_inside_this_crate() {
+        #[derive(Object)]
+        struct Node(Option<Link<Node>>);
+
+        assert!(Holds::of::<Node>().links());
+    }
+}

@@ -65,6 +65,14 @@ fn types_without_fields_are_leaves() {
 }
 
 #[test]
+fn an_array_length_may_be_any_expression() {
+    #[derive(Object)]
+    struct Pixel([u8; if cfg!(test) { 4 } else { 3 }]);
+
+    assert_eq!(Pixel::FIELDS[0].size(), 4);
+}
+
+#[test]
 fn an_opaque_field_is_not_visited() {
     #[derive(Object)]
     struct Hidden(#[object(opaque)] Link<u8>);
@@ -123,6 +131,7 @@ fn a_type_written_by_a_macro_derives() {
 
 /// Derived code names nothing from the prelude or `std`, and finds a library that is re-exported.
 #[allow(non_camel_case_types, dead_code)]
+#[forbid(unsafe_code, unused_imports)]
 mod hygiene {
     mod engine {
         pub use ::snugheap as heap;
