@@ -10,6 +10,7 @@ extern crate std;
 extern crate self as snugheap;
 
 mod error;
+pub mod fixed;
 mod memory;
 mod reference;
 mod reflect;
