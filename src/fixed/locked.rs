@@ -17,14 +17,14 @@ use super::usage::{Measure, Usage};
 /// yields and sleeps. The lock is not re-entrant, so do not allocate in a signal or interrupt handler.
 ///
 /// ```standalone_crate
-/// use snugheap::fixed::{Linear, Locked};
+/// use snugheap::fixed::{FreeList, Locked};
 /// use std::mem::MaybeUninit;
 ///
 /// #[global_allocator]
-/// static GLOBAL: Locked<Linear> = {
+/// static GLOBAL: Locked<FreeList> = {
 ///     static mut BUFFER: [MaybeUninit<u8>; 1 << 20] = [MaybeUninit::uninit(); 1 << 20];
 ///     // SAFETY: nothing else can name `BUFFER`.
-///     Locked::new(Linear::new(unsafe { &mut *&raw mut BUFFER }))
+///     Locked::new(FreeList::new(unsafe { (&raw mut BUFFER).as_mut().unwrap() }))
 /// };
 ///
 /// fn main() {

@@ -5,6 +5,7 @@
 //! | [`Linear`] | all at once | a frame's scratch, GPU-mapped memory |
 //! | [`Stack`] | newest first, or to a marker | nested lifetimes |
 //! | [`Pool`] | in any order | many blocks of one layout |
+//! | [`FreeList`] | in any order | anything: containers, C libraries, the global allocator |
 //!
 //! Each works on any `&mut [MaybeUninit<u8>]`, honours any alignment, and is an
 //! [`Allocator`](allocator_api2::alloc::Allocator), as is a reference to it. [`Locked`] shares one between
@@ -26,6 +27,7 @@
 
 mod bump;
 mod error;
+mod free_list;
 #[cfg(all(feature = "std", any(unix, windows)))]
 mod guarded;
 #[cfg(feature = "std")]
@@ -48,6 +50,7 @@ mod values;
 /// The crate whose `Allocator`, `Vec` and `Box` these allocators work with, in the right version.
 pub use allocator_api2;
 pub use error::{Error, Refused};
+pub use free_list::FreeList;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use guarded::{Guard, Guarded};
 pub use linear::Linear;
@@ -60,3 +63,5 @@ pub use stack::{Marker, Stack};
 #[cfg(feature = "std")]
 pub use tracked::Tracked;
 pub use usage::{Measure, Usage};
+
+pub use crate::region::Fit;

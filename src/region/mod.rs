@@ -18,6 +18,7 @@
 
 mod bins;
 mod block;
+mod fit;
 mod slide;
 mod verify;
 
@@ -27,6 +28,7 @@ use crate::memory::poison;
 use bins::{Bin, Bins};
 use block::granules;
 pub(crate) use block::{Block, GRANULE, HEADER, block_bytes};
+pub use fit::Fit;
 
 /// In a size word: the block below is a hole.
 const AFTER_HOLE: u32 = 1 << 31;
