@@ -35,8 +35,6 @@ pub enum Error {
     OutOfBounds { index: usize, len: usize },
     /// The byte at `index` is inside a character of the string.
     NotCharBoundary { index: usize },
-    /// The call needs two different arrays.
-    SameObject,
     /// The size of `len` items of `item_bytes` each overflows.
     SizeOverflow { len: usize, item_bytes: usize },
     /// `align` is not a power of two up to 4,096.
@@ -101,7 +99,6 @@ impl fmt::Display for Error {
                 write!(f, "index {index} is out of bounds for a length of {len}")
             }
             Self::NotCharBoundary { index } => write!(f, "byte {index} is inside a character"),
-            Self::SameObject => f.write_str("both handles name the same object"),
             Self::SizeOverflow { len, item_bytes } => {
                 write!(f, "size overflows: {len} items of {item_bytes} B are too large for any heap")
             }

@@ -1,7 +1,6 @@
 //! A compacting, handle-based heap for programs that run for days in fixed memory.
 
 #![no_std]
-#![allow(dead_code, unused_imports)]
 
 extern crate alloc;
 #[cfg(any(feature = "std", test))]
@@ -9,14 +8,26 @@ extern crate std;
 // Lets derived code name this crate from inside it.
 extern crate self as snugheap;
 
+mod collect;
+mod compact;
 mod error;
 pub mod fixed;
+mod heap;
 mod memory;
 mod reference;
 mod reflect;
 mod region;
+mod schedule;
+#[allow(dead_code, reason = "the inspection tools have yet to use all of it")]
+mod store;
+mod walk;
 
+pub use collect::Collection;
+pub use compact::{Compaction, Forecast, StepLimit};
 pub use error::{AllocError, Error};
+pub use heap::{
+    AnyReference, Array, Byte, Cursor, Disjoint, Faults, Group, Heap, HeapBuilder, Iter, IterMut, Stats,
+};
 pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use memory::pages;
@@ -25,6 +36,7 @@ pub use reference::{AnyHandle, AnyLink, Handle, Lease, Link, Reference, Strong, 
 #[doc(hidden)]
 pub use reflect::derive_support;
 pub use reflect::{Field, Holds, Object, ReferenceKind, Visitor, VisitorMut};
+pub use schedule::{Reason, Schedule, Scheduled};
 /// ```
 /// use snugheap::{Handle, Object, Strong};
 ///
@@ -41,3 +53,5 @@ pub use reflect::{Field, Holds, Object, ReferenceKind, Visitor, VisitorMut};
 /// ```
 ///
 pub use snugheap_derive::Object;
+pub use store::Storable;
+pub use walk::Roots;

@@ -105,6 +105,11 @@ impl Arena {
         if self.gap.is_empty() { self.len() } else { self.gap.start }
     }
 
+    /// How much of the front past `end` could be decommitted, beyond what committing rounds up to.
+    pub(crate) fn surplus_past(&self, end: usize) -> usize {
+        if self.elastic { self.committed_front().saturating_sub(end.next_multiple_of(HUGE_PAGE)) } else { 0 }
+    }
+
     /// Asks for huge pages, which make a large heap much faster. The first bytes after `start` keep small
     /// ones, so that a heap that is hardly used costs hardly any memory.
     pub(crate) fn prefer_huge_pages(&mut self, start: usize) {
@@ -162,7 +167,7 @@ impl Arena {
         if self.gap.is_empty() {
             self.gap = unused.end..unused.end;
         }
-        let most = most.next_power_of_two().max(System::page_size());
+        let most = (1_usize << most.max(System::page_size()).ilog2()).min(1 << 30);
         let piece = if unused.start < self.gap.start {
             ((self.gap.start - 1) / most * most).max(unused.start)..self.gap.start
         } else {

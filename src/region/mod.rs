@@ -158,9 +158,15 @@ impl Region {
 
     /// Every block from the lowest up, holes too.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block> {
+        // SAFETY: `first` is a block, or `top`.
+        unsafe { self.blocks_from(self.first) }
+    }
+
+    /// Every block from `start` up, which may be `top`.
+    pub(crate) unsafe fn blocks_from(&self, start: Block) -> impl Iterator<Item = Block> {
         let below_top = |block: Block| (block < self.top).then_some(block);
         // SAFETY: TILED leads from one block to the next.
-        core::iter::successors(below_top(self.first), move |&block| below_top(unsafe { self.after(block) }))
+        core::iter::successors(below_top(start), move |&block| below_top(unsafe { self.after(block) }))
     }
 
     /// A hole that fits `bytes` and is within a bin of the best, in constant time.
@@ -229,10 +235,18 @@ impl Region {
     /// Turns a used block into a hole or untouched space, in constant time.
     #[inline]
     pub(crate) unsafe fn free(&mut self, used: Block) {
+        // SAFETY: the caller gives up the block.
+        unsafe {
+            poison::vacate(self.payload(used), self.size(used) - HEADER);
+            self.merge_away(used);
+        }
+    }
+
+    #[inline]
+    unsafe fn merge_away(&mut self, used: Block) {
         // SAFETY: TILED finds both neighbours; absorbing those that are holes keeps MERGED.
         unsafe {
             let mut end = self.after(used);
-            poison::vacate(self.payload(used), self.size(used) - HEADER);
             let start = self.hole_before(used).inspect(|&hole| self.unlist(hole)).unwrap_or(used);
             if end == self.top {
                 self.top = start;

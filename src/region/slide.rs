@@ -14,11 +14,15 @@ impl Region {
             let (size, gap, tag) =
                 (self.granules_of(used), self.granules_of(hole), self.word(used, TAG).read());
             self.unlist(hole);
-            self.occupy(hole, (size + gap) as usize * GRANULE);
+            self.occupy(hole, size as usize * GRANULE);
+            self.occupy(used, size as usize * GRANULE);
             self.payload(used).copy_to(self.payload(hole), kept);
+            let vacated = used.max(hole.plus(size));
+            poison::vacate(self.payload(vacated), used.plus(size).offset() - vacated.offset() - HEADER);
+            self.occupy(hole.plus(size), HEADER);
             self.write_header(hole, size, tag);
             self.write_header(hole.plus(size), gap, 0);
-            self.free(hole.plus(size));
+            self.merge_away(hole.plus(size));
         }
     }
 

@@ -1,0 +1,291 @@
+//! A cycle of compaction, which can stop after any piece of work and go on later.
+//!
+//! It visits every block from the lowest up, then fixes the links, then returns pages to the system.
+
+use super::limit::{LOOKUP, Meter, RELEASE, RETURNED_PER_BYTE};
+use super::pass::{Pass, Policy, Stranded, Visit};
+use super::{Compaction, StepLimit};
+use crate::region::Block;
+use crate::store::Store;
+
+/// How often a cycle goes on to the blocks that were added while it ran. Without a bound, a program that
+/// allocates faster than it steps would keep it from ending.
+const EXTRA_LAPS: u8 = 4;
+/// Links are fixed in pieces of about this many bytes, so that a huge array does not make a long step.
+const LINK_PIECE_BYTES: usize = 2048;
+/// The least that one call to the system gives back.
+const MIN_RETURN: usize = 64 << 10;
+
+#[derive(Clone, Copy)]
+enum Phase {
+    Idle,
+    /// The store's cursor is the next block to visit. The lap ends at `end`.
+    Blocks {
+        end: Block,
+        laps_left: u8,
+    },
+    /// `item` of table entry `entry` is next. Entries from `end` on are younger than the moves.
+    Links {
+        entry: u32,
+        item: usize,
+        end: u32,
+    },
+    /// `front` is how far the arena was committed after the last piece.
+    Pages {
+        front: usize,
+    },
+}
+
+/// Figures that stay the same while another pass could gain nothing over the last.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Fingerprint([usize; 5]);
+
+impl Fingerprint {
+    pub(super) fn of(store: &Store) -> Self {
+        Self([
+            store.used_bytes(),
+            store.reclaimable_bytes(),
+            store.live_objects(),
+            store.live_bytes(),
+            store.leases_ended(),
+        ])
+    }
+}
+
+pub(crate) struct Compactor {
+    phase: Phase,
+    stranded: Stranded,
+    /// Objects have moved since the links were last fixed.
+    pub(super) links_are_stale: bool,
+    /// How the last cycle left the heap, and the largest object that it could move.
+    settled: Option<(Fingerprint, usize)>,
+    /// How the heap was when making room last failed.
+    pub(super) hopeless: Option<Fingerprint>,
+    pub(super) compacts_on_failure: bool,
+    pub(crate) compactions: usize,
+    pub(crate) forced_compactions: usize,
+}
+
+impl Compactor {
+    pub(crate) fn new(compacts_on_failure: bool) -> Self {
+        Self {
+            phase: Phase::Idle,
+            stranded: Stranded::default(),
+            links_are_stale: false,
+            settled: None,
+            hopeless: None,
+            compacts_on_failure,
+            compactions: 0,
+            forced_compactions: 0,
+        }
+    }
+
+    pub(crate) fn is_mid_cycle(&self) -> bool {
+        !matches!(self.phase, Phase::Idle)
+    }
+
+    pub(crate) fn has_stale_links(&self, store: &Store) -> bool {
+        self.links_are_stale && store.types.any_links
+    }
+
+    pub(crate) fn stranded_bytes(&self) -> usize {
+        self.stranded.bytes
+    }
+
+    /// A whole cycle. One that is under way starts over.
+    pub(crate) fn compact(&mut self, store: &mut Store) -> Compaction {
+        self.compact_with(store, |_, _| {})
+    }
+
+    /// A whole cycle, with `rearrange` between the moves and the fixing of links.
+    pub(super) fn compact_with(
+        &mut self,
+        store: &mut Store,
+        rearrange: impl FnOnce(&mut Store, &mut Compaction),
+    ) -> Compaction {
+        let used_before = store.used_bytes();
+        store.reclaim();
+        let mut pass = Pass::unlimited(store, Policy::Slide);
+        if pass.store.cursor().is_some() || pass.store.reclaimable_bytes() > 0 {
+            self.move_all_blocks(&mut pass);
+        } else {
+            self.stranded = Stranded::default();
+        }
+        self.begin_links(pass.store, true);
+        rearrange(pass.store, &mut pass.report);
+        self.run(&mut pass, StepLimit::NONE);
+        Compaction { reclaimed_bytes: used_before.saturating_sub(pass.store.used_bytes()), ..pass.report }
+    }
+
+    /// The moves of a whole cycle, for a request that is about to use the room: no page goes back, and no
+    /// user code runs. A later step or compaction fixes the links.
+    pub(super) fn close_all_holes(&mut self, store: &mut Store) {
+        self.move_all_blocks(&mut Pass::unlimited(store, Policy::Slide));
+        (self.phase, self.links_are_stale) = (Phase::Idle, true);
+    }
+
+    /// Runs the cycle that is under way, if any, to its end.
+    pub(super) fn finish_cycle(&mut self, store: &mut Store) {
+        if self.is_mid_cycle() {
+            self.run(&mut Pass::unlimited(store, Policy::Slide), StepLimit::NONE);
+        }
+    }
+
+    /// Fixes every link, when no cycle is under way.
+    pub(super) fn fix_all_links(&mut self, store: &mut Store) {
+        self.begin_links(store, true);
+        let pass = &mut Pass::unlimited(store, Policy::Slide);
+        while matches!(self.phase, Phase::Links { .. }) {
+            let _ = self.advance(pass);
+        }
+        self.phase = Phase::Idle;
+    }
+
+    /// Unless it `may_begin_moving`, it only reclaims, fixes links and goes on with a cycle that is under way.
+    pub(crate) fn step(&mut self, store: &mut Store, limit: StepLimit, may_begin_moving: bool) -> Compaction {
+        let used_before = store.used_bytes();
+        let mut pass = Pass::new(store, Policy::Slide, Meter::new(limit));
+        while pass.store.reclaim_next().is_some() {
+            pass.meter.spend(RELEASE);
+            if pass.meter.is_half_spent() {
+                break;
+            }
+        }
+        if matches!(self.phase, Phase::Idle) && !pass.store.has_queued() {
+            if may_begin_moving && self.is_worth_moving(pass.store, limit) {
+                self.begin_blocks(pass.store);
+            } else if self.has_stale_links(pass.store) || (may_begin_moving && pass.store.surplus_bytes() > 0)
+            {
+                self.begin_links(pass.store, false);
+            } else {
+                pass.report.done = true;
+            }
+        }
+        if self.is_mid_cycle() {
+            self.run(&mut pass, limit);
+        }
+        Compaction { reclaimed_bytes: used_before.saturating_sub(pass.store.used_bytes()), ..pass.report }
+    }
+
+    fn is_worth_moving(&self, store: &Store, limit: StepLimit) -> bool {
+        let is_settled = |(fingerprint, largest_move)| {
+            limit.largest_move() <= largest_move && fingerprint == Fingerprint::of(store)
+        };
+        store.reclaimable_bytes() > 0 && !self.settled.is_some_and(is_settled)
+    }
+
+    fn move_all_blocks(&mut self, pass: &mut Pass<'_>) {
+        self.begin_blocks(pass.store);
+        while matches!(self.phase, Phase::Blocks { .. }) {
+            let _ = self.advance(pass);
+        }
+    }
+
+    fn begin_blocks(&mut self, store: &mut Store) {
+        store.rewind_cursor();
+        self.stranded = Stranded::default();
+        self.settled = None;
+        self.phase = Phase::Blocks { end: store.region.top(), laps_left: EXTRA_LAPS };
+    }
+
+    fn begin_links(&mut self, store: &Store, always: bool) {
+        let needed = store.types.any_links && (always || self.links_are_stale);
+        let end = if needed { store.table.end() } else { 0 };
+        (self.phase, self.links_are_stale) = (Phase::Links { entry: 0, item: 0, end }, false);
+    }
+
+    /// Works until the cycle ends or the limit is spent.
+    fn run(&mut self, pass: &mut Pass<'_>, limit: StepLimit) {
+        while self.advance(pass) == Visit::Done && self.is_mid_cycle() && !pass.meter.is_spent() {}
+        if !self.is_mid_cycle() {
+            pass.report.done = true;
+            self.compactions += 1;
+            // Without stranded holes, what is still reclaimable was freed behind the cursor.
+            self.settled = self.stranded.any.then(|| (Fingerprint::of(pass.store), limit.largest_move()));
+        }
+    }
+
+    /// Does one piece of work.
+    #[inline]
+    fn advance(&mut self, pass: &mut Pass<'_>) -> Visit {
+        match self.phase {
+            Phase::Idle => {}
+            Phase::Blocks { end, laps_left } => return self.visit_next_block(pass, end, laps_left),
+            Phase::Links { entry, item, end } => self.fix_some_links(pass, entry, item, end),
+            Phase::Pages { front } => self.return_some_pages(pass, front),
+        }
+        Visit::Done
+    }
+
+    #[inline]
+    fn visit_next_block(&mut self, pass: &mut Pass<'_>, end: Block, laps_left: u8) -> Visit {
+        let Some(block) = pass.store.cursor().filter(|&block| block < end || laps_left > 0) else {
+            self.end_blocks(pass.store);
+            return Visit::Done;
+        };
+        if block >= end {
+            self.phase = Phase::Blocks { end: pass.store.region.top(), laps_left: laps_left - 1 };
+        }
+        let moved_before = pass.report.moved_objects;
+        pass.stranded = self.stranded;
+        // SAFETY: CURSOR. If the block has moved or gone, the cursor has left it already.
+        let visit = unsafe {
+            let visit = pass.visit(block);
+            if visit == Visit::Done {
+                pass.store.step_cursor_past(block);
+            }
+            visit
+        };
+        self.stranded = pass.stranded;
+        self.links_are_stale |= pass.report.moved_objects != moved_before;
+        visit
+    }
+
+    fn end_blocks(&mut self, store: &mut Store) {
+        // SAFETY: the first lap covered every pool that was there at the start.
+        unsafe { store.drop_cursor() };
+        store.trim_counts();
+        if self.stranded.discarded_to == 0 {
+            store.resume_huge_pages();
+        }
+        self.begin_links(store, false);
+    }
+
+    fn fix_some_links(&mut self, pass: &mut Pass<'_>, mut number: u32, mut item: usize, end: u32) {
+        let Some(first) = pass.store.table.index(number).filter(|_| number < end) else {
+            self.phase = Phase::Pages { front: pass.store.committed_front() };
+            return;
+        };
+        let row = pass.store.table.row_of(first);
+        let row_end = pass.store.table.numbers(row).end;
+        // The phase moves on first, so that a visitor that panics is not met again.
+        self.phase = Phase::Links { entry: row_end, item: 0, end };
+        pass.meter.spend(LOOKUP);
+        while number < row_end && pass.store.table.live_in(row) > 0 {
+            let (mut work, mut finished) = (LOOKUP / 2, true);
+            if let Some((index, item_bytes)) = pass.store.holder_of_links(number) {
+                let piece = item..item + (LINK_PIECE_BYTES / item_bytes.max(1)).max(1);
+                let (links, len) = pass.store.fix_links(index, piece.clone());
+                work += piece.end.min(len).saturating_sub(item) * item_bytes + links * 2 * LOOKUP;
+                (item, finished) = (piece.end, piece.end >= len);
+            }
+            if finished {
+                (number, item) = (number + 1, 0);
+            }
+            pass.meter.spend(work);
+            if pass.meter.is_spent() {
+                self.phase = Phase::Links { entry: number, item, end };
+                return;
+            }
+        }
+    }
+
+    fn return_some_pages(&mut self, pass: &mut Pass<'_>, front: usize) {
+        let most = pass.meter.allowance(1).saturating_mul(RETURNED_PER_BYTE).max(MIN_RETURN);
+        // A front that has grown since the last step is in use again.
+        let returned = if pass.store.committed_front() > front { 0 } else { pass.store.return_pages(most) };
+        pass.meter.spend(returned / RETURNED_PER_BYTE);
+        self.phase =
+            if returned == 0 { Phase::Idle } else { Phase::Pages { front: pass.store.committed_front() } };
+    }
+}

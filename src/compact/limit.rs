@@ -1,0 +1,149 @@
+//! What one step may spend, and the meter that counts it down.
+//!
+//! All work is priced in *bytes*: as much copying as would take about the same time.
+
+use core::time::Duration;
+
+/// The copying speed that a limit in time counts on. Cold memory on a modest machine manages it.
+const BYTES_PER_MICROSECOND: usize = 2000;
+/// The clock is read after this much work.
+#[cfg(all(feature = "std", not(target_family = "wasm")))]
+const WORK_PER_READING: usize = 8 << 10;
+
+/// The price of looking at one table entry or block, which is often a cache miss.
+pub(super) const LOOKUP: usize = 16;
+/// The price of dropping an object, not counting its own `Drop`.
+pub(super) const RELEASE: usize = 64;
+/// Giving this many bytes back to the system costs as much as copying one.
+pub(super) const RETURNED_PER_BYTE: usize = 4;
+
+/// How much one [`compact_step`](crate::Heap::compact_step) may do.
+///
+/// Scanning, fixing links and calls to the system all count. Every step makes some progress, however small
+/// its limit, and overshoots by at most one small object.
+///
+/// ```
+/// use snugheap::{Heap, StepLimit};
+/// use std::time::Duration;
+///
+/// let mut heap = Heap::new(1 << 20)?;
+/// assert!(heap.compact_step(StepLimit::time(Duration::from_micros(250))).done);
+/// # Ok::<(), snugheap::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct StepLimit {
+    bytes: usize,
+    time: Option<Duration>,
+}
+
+impl StepLimit {
+    pub(crate) const NONE: Self = Self::bytes(usize::MAX);
+
+    /// As much work as copying `bytes`. The same calls then always give the same layout.
+    pub const fn bytes(bytes: usize) -> Self {
+        Self { bytes, time: None }
+    }
+
+    /// Work until `duration` has passed. An array is moved only if it takes no longer at 2 GB/s.
+    ///
+    /// Where there is no clock (without `std`, and on WebAssembly) all work is priced at that speed.
+    pub const fn time(duration: Duration) -> Self {
+        Self { bytes: bytes_in(duration), time: Some(duration) }
+    }
+
+    /// The largest object that a step can move.
+    pub(super) fn largest_move(self) -> usize {
+        self.bytes
+    }
+}
+
+const fn bytes_in(duration: Duration) -> usize {
+    let bytes = duration.as_nanos() * BYTES_PER_MICROSECOND as u128 / 1000;
+    if bytes > usize::MAX as u128 { usize::MAX } else { bytes as usize }
+}
+
+/// Whether a move that cannot be split fits the limit.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Admission {
+    Now,
+    NextStep,
+    Never,
+}
+
+pub(super) struct Meter {
+    whole: usize,
+    left: usize,
+    /// Nothing has moved yet, so one move of up to the whole limit is still admitted.
+    fresh: bool,
+    #[cfg(all(feature = "std", not(target_family = "wasm")))]
+    clock: Option<Clock>,
+}
+
+#[cfg(all(feature = "std", not(target_family = "wasm")))]
+struct Clock {
+    deadline: std::time::Instant,
+    work_since_reading: usize,
+}
+
+impl Meter {
+    pub(super) fn new(limit: StepLimit) -> Self {
+        Self {
+            whole: limit.bytes,
+            left: limit.bytes,
+            fresh: true,
+            #[cfg(all(feature = "std", not(target_family = "wasm")))]
+            clock: limit
+                .time
+                .and_then(|time| std::time::Instant::now().checked_add(time))
+                .map(|deadline| Clock { deadline, work_since_reading: 0 }),
+        }
+    }
+
+    #[inline]
+    pub(super) fn spend(&mut self, work: usize) {
+        if self.whole != usize::MAX {
+            self.left = self.left.saturating_sub(work);
+        }
+        #[cfg(all(feature = "std", not(target_family = "wasm")))]
+        if let Some(clock) = &mut self.clock {
+            clock.work_since_reading += work;
+            if clock.work_since_reading >= WORK_PER_READING || self.left == 0 {
+                clock.work_since_reading = 0;
+                self.left = bytes_in(clock.deadline.saturating_duration_since(std::time::Instant::now()));
+            }
+        }
+    }
+
+    /// Notes that the step has made its progress.
+    #[inline]
+    pub(super) fn mark_progress(&mut self) {
+        self.fresh = false;
+    }
+
+    #[inline]
+    pub(super) fn is_spent(&self) -> bool {
+        self.left == 0
+    }
+
+    pub(super) fn is_half_spent(&self) -> bool {
+        self.left <= self.whole / 2
+    }
+
+    /// How many pieces of `bytes` each to do next. At least one.
+    #[inline]
+    pub(super) fn allowance(&self, bytes: usize) -> usize {
+        (self.left / bytes).max(1)
+    }
+
+    /// A `small` object is moved even by a step with a smaller limit.
+    #[inline]
+    pub(super) fn admit(&self, bytes: usize, small: bool) -> Admission {
+        if bytes > self.whole && !small {
+            Admission::Never
+        } else if bytes <= self.left || self.fresh {
+            Admission::Now
+        } else {
+            Admission::NextStep
+        }
+    }
+}

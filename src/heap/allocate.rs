@@ -1,0 +1,243 @@
+//! Makes new objects.
+
+use core::mem::{ManuallyDrop, MaybeUninit};
+use core::ptr::NonNull;
+
+use bytemuck::Zeroable;
+
+use super::Heap;
+use crate::error::{AllocError, Error};
+use crate::reference::Handle;
+use crate::reflect::Object;
+use crate::store::{Body, Claim, Request, Storable, Vacancy};
+
+impl Heap {
+    /// Stores `value`.
+    ///
+    /// # Errors
+    /// If the heap is full, or the type is aligned to more than 4,096. The error holds the value.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let position = heap.alloc([1.0_f32, 2.0])?;
+    /// assert_eq!(heap[position], [1.0, 2.0]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc<T: Object>(&mut self, value: T) -> Result<Handle<T>, AllocError<T>> {
+        match self.claim::<T>(1) {
+            Ok(vacancy) => Ok(fill(vacancy, value)),
+            Err(error) => Err(AllocError::new(error, value)),
+        }
+    }
+
+    /// Stores what `make` returns. It runs only once there is room, and is given the object's own handle.
+    ///
+    /// # Errors
+    /// As for [`alloc`](Self::alloc).
+    ///
+    /// ```
+    /// use snugheap::{Handle, Heap, Object};
+    ///
+    /// #[derive(Object)]
+    /// struct Ring(Handle<Ring>);
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// let ring = heap.alloc_with(Ring)?;
+    /// assert_eq!(heap[ring].0, ring);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_with<T: Object>(&mut self, make: impl FnOnce(Handle<T>) -> T) -> Result<Handle<T>, Error> {
+        let vacancy = self.claim::<T>(1)?;
+        let value = make(vacancy.handle().typed());
+        Ok(fill(vacancy, value))
+    }
+
+    /// Stores a clone of `items`, as an array that can grow.
+    ///
+    /// # Errors
+    /// If the heap is full.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let primes = heap.alloc_slice(&[2, 3, 5])?;
+    /// assert_eq!(heap[primes], [2, 3, 5]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_slice<T: Object + Clone>(&mut self, items: &[T]) -> Result<Handle<[T]>, Error> {
+        let vacancy = self.claim::<[T]>(items.len())?;
+        // SAFETY: the vacancy has room for the items, which are then all written.
+        unsafe {
+            clone_items(items, vacancy.first_item());
+            Ok(vacancy.filled().typed())
+        }
+    }
+
+    /// Stores an array of `len` items, made in order by `make`. If that panics, the finished ones are dropped.
+    ///
+    /// # Errors
+    /// If the size overflows or the heap is full. Then `make` is not called.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let squares = heap.alloc_slice_with(4, |i| i * i)?;
+    /// assert_eq!(heap[squares], [0, 1, 4, 9]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_slice_with<T: Object>(
+        &mut self,
+        len: usize,
+        make: impl FnMut(usize) -> T,
+    ) -> Result<Handle<[T]>, Error> {
+        let vacancy = self.claim::<[T]>(len)?;
+        // SAFETY: the vacancy has room for the items, which are then all written.
+        unsafe {
+            write_items(vacancy.first_item(), len, make);
+            Ok(vacancy.filled().typed())
+        }
+    }
+
+    /// Stores an array of `len` zeros. Pages that the heap has never used are not touched.
+    ///
+    /// # Errors
+    /// If the size overflows or the heap is full.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let tiles = heap.alloc_slice_zeroed::<u16>(3)?;
+    /// assert_eq!(heap[tiles], [0, 0, 0]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_slice_zeroed<T: Object + Zeroable>(&mut self, len: usize) -> Result<Handle<[T]>, Error> {
+        self.alloc_zeroed(Request::new::<[T]>(len))
+    }
+
+    /// Stores `len` zero bytes at an address that is a multiple of `align`, wherever they move or grow.
+    ///
+    /// # Errors
+    /// If `align` is not a power of two up to 4,096, or the heap is full.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let transfer = heap.alloc_bytes_aligned(1000, 256)?;
+    /// assert_eq!(heap.lease(transfer)?.as_ptr().addr() % 256, 0);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn alloc_bytes_aligned(&mut self, len: usize, align: usize) -> Result<Handle<[u8]>, Error> {
+        self.alloc_zeroed(Request { align, ..Request::new::<[u8]>(len) })
+    }
+
+    /// Stores a copy of `text`, as a string that can grow.
+    ///
+    /// # Errors
+    /// If the heap is full.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let name = heap.alloc_str("Tux")?;
+    /// assert_eq!(&heap[name], "Tux");
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_str(&mut self, text: &str) -> Result<Handle<str>, Error> {
+        let vacancy = self.claim::<str>(text.len())?;
+        // SAFETY: the vacancy has room for the bytes, which are then all written, and are UTF-8.
+        unsafe {
+            vacancy.first_item::<u8>().as_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len());
+            Ok(vacancy.filled().typed())
+        }
+    }
+
+    #[inline]
+    fn alloc_zeroed<T: Object + Zeroable>(&mut self, request: Request) -> Result<Handle<[T]>, Error> {
+        let (claim, untouched) = match self.store.claim_quickly(request) {
+            Some(claim) => (claim, 0..0),
+            None => {
+                let (untouched, compactions) = (self.store.untouched(), self.compactor.compactions);
+                let claim = self.claim_slowly(&request)?;
+                (claim, if compactions == self.compactor.compactions { untouched } else { 0..0 })
+            }
+        };
+        let vacancy = Vacancy::new(&mut self.store, claim);
+        // SAFETY: the vacancy has room for the items, and zeros are valid ones. Only a compaction writes
+        // to untouched bytes and then hands them out within one claim.
+        unsafe {
+            Body { first: vacancy.first_item(), len: request.len }.zero(size_of::<T>(), untouched);
+            Ok(vacancy.filled().typed())
+        }
+    }
+
+    /// Room for a new object of `len` items.
+    #[inline(always)]
+    pub(super) fn claim<T: Storable + ?Sized>(&mut self, len: usize) -> Result<Vacancy<'_>, Error> {
+        let claim = match self.store.claim_quickly(Request::new::<T>(len)) {
+            Some(claim) => claim,
+            None => {
+                crate::store::cold();
+                self.claim_slowly(&Request::new::<T>(len))?
+            }
+        };
+        Ok(Vacancy::new(&mut self.store, claim))
+    }
+
+    #[inline(never)]
+    pub(super) fn claim_slowly(&mut self, request: &Request) -> Result<Claim, Error> {
+        let bytes = request.bytes()?;
+        self.check_faults(bytes)?;
+        let claim = self.with_room(bytes, |store, effort| store.claim(request, effort))?;
+        Ok(Vacancy::new(&mut self.store, claim).announce(bytes))
+    }
+}
+
+/// `vacancy` was claimed for one `T`.
+#[inline]
+pub(super) fn fill<T>(vacancy: Vacancy<'_>, value: T) -> Handle<T> {
+    // SAFETY: the vacancy has room for the one item.
+    unsafe {
+        vacancy.first_item().write(value);
+        vacancy.filled().typed()
+    }
+}
+
+/// Writes `len` items from `first` on. If `make` panics, the finished ones are dropped.
+///
+/// # Safety
+/// That memory is writable, aligned and otherwise unused.
+#[inline]
+pub(super) unsafe fn write_items<T>(first: NonNull<T>, len: usize, mut make: impl FnMut(usize) -> T) {
+    struct Finished<T>(NonNull<T>, usize);
+
+    impl<T> Drop for Finished<T> {
+        fn drop(&mut self) {
+            // SAFETY: so many items have been written, and nobody else knows of them.
+            unsafe { NonNull::slice_from_raw_parts(self.0, self.1).drop_in_place() }
+        }
+    }
+
+    let mut finished = Finished(first, 0);
+    while finished.1 < len {
+        // SAFETY: the caller's promise.
+        unsafe { first.add(finished.1).write(make(finished.1)) };
+        finished.1 += 1;
+    }
+    let _ = ManuallyDrop::new(finished);
+}
+
+/// # Safety
+/// As for [`write_items`].
+#[inline]
+pub(super) unsafe fn clone_items<T: Clone>(items: &[T], first: NonNull<T>) {
+    /// Two references tell the optimiser that nothing overlaps, so that plain data is copied in bulk.
+    #[inline]
+    fn clone_into<T: Clone>(items: &[T], room: &mut [MaybeUninit<T>]) {
+        // SAFETY: `room` is as long as `items`.
+        unsafe { write_items(NonNull::from(room).cast(), items.len(), |index| items[index].clone()) }
+    }
+
+    // SAFETY: the caller's promise.
+    clone_into(items, unsafe { NonNull::slice_from_raw_parts(first.cast(), items.len()).as_mut() });
+}

@@ -1,0 +1,623 @@
+//! Arrays and strings that grow and shrink behind the same handle.
+//!
+//! An array's capacity doubles, so growth costs amortised constant time. It grows in place where it can.
+
+use core::ptr::NonNull;
+
+use super::Heap;
+use super::allocate::{clone_items, write_items};
+use super::reach::sealed::Untyped;
+use crate::error::{AllocError, Error};
+use crate::reference::{AnyHandle, Handle, Reference};
+use crate::reflect::Object;
+use crate::store::{EntryIndex, Request, Storable, Store, TypeInfo, Vacancy};
+
+/// An object that has a length and can grow: `[T]` or `str`.
+///
+/// ```
+/// use snugheap::{Array, Error, Handle, Heap};
+///
+/// fn empty<A: Array + ?Sized>(heap: &mut Heap, array: Handle<A>) -> Result<(), Error> {
+///     heap.truncate(array, 0)?;
+///     heap.shrink_to_fit(array)
+/// }
+///
+/// let mut heap = Heap::new(1 << 20)?;
+/// let name = heap.alloc_str("Tux")?;
+/// empty(&mut heap, name)?;
+/// assert_eq!(&heap[name], "");
+/// # Ok::<(), Error>(())
+/// ```
+pub trait Array: Storable + sealed::Cut {}
+
+impl<T: Object> Array for [T] {}
+impl Array for str {}
+
+mod sealed {
+    pub trait Cut {
+        /// Whether the first `len` items are a valid value on their own.
+        fn can_end_at(&self, len: usize) -> bool;
+    }
+
+    impl<T> Cut for [T] {
+        #[inline]
+        fn can_end_at(&self, _: usize) -> bool {
+            true
+        }
+    }
+
+    impl Cut for str {
+        #[inline]
+        fn can_end_at(&self, len: usize) -> bool {
+            self.is_char_boundary(len)
+        }
+    }
+}
+
+/// The smallest capacity that an array grows to, in bytes.
+const MIN_GROWN_BYTES: usize = 32;
+
+/// One array, while its length is being changed.
+struct Editing<'store, Item> {
+    store: &'store mut Store,
+    index: EntryIndex,
+    first: NonNull<Item>,
+    len: usize,
+}
+
+impl<'store, Item> Editing<'store, Item> {
+    /// `index` is a visible entry with items of this type.
+    #[inline]
+    fn new(store: &'store mut Store, index: EntryIndex) -> Self {
+        let body = store.body(store.table.entry(index));
+        Self { store, index, first: body.first.cast(), len: body.len }
+    }
+
+    #[inline]
+    fn check(&self, index: usize, end: usize) -> Result<(), Error> {
+        if index < end { Ok(()) } else { Err(Error::OutOfBounds { index, len: self.len }) }
+    }
+
+    /// # Safety
+    /// `position` is at most the capacity.
+    #[inline]
+    unsafe fn at(&self, position: usize) -> NonNull<Item> {
+        // SAFETY: the caller's promise.
+        unsafe { self.first.add(position) }
+    }
+
+    /// # Safety
+    /// So many items are initialised, and make a valid value. The store no longer owns the others.
+    #[inline]
+    unsafe fn set_len(&mut self, len: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.store.set_len(self.index, self.len, len, size_of::<Item>()) };
+        self.len = len;
+    }
+
+    /// # Safety
+    /// The first `len` items, of at least so many, make a valid value.
+    #[inline]
+    unsafe fn truncate(&mut self, len: usize) {
+        // SAFETY: the tail is cut off before it is dropped, so a panic cannot drop it twice.
+        unsafe {
+            let tail = NonNull::slice_from_raw_parts(self.at(len), self.len - len);
+            self.set_len(len);
+            tail.drop_in_place();
+        }
+    }
+}
+
+impl Heap {
+    /// Adds `value` to the end of an array.
+    ///
+    /// # Errors
+    /// If the reference is stale or foreign, the array is leased, or the heap is full. The error holds the value.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// heap.push(scores, 2)?;
+    /// assert_eq!(heap[scores], [1, 2]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn push<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        value: T,
+    ) -> Result<(), AllocError<T>> {
+        match self.edit_with_room(array, 1) {
+            // SAFETY: there is room for one more.
+            Ok(mut array) => unsafe {
+                let end = array.at(array.len);
+                array.set_len(array.len + 1);
+                end.write(value);
+                Ok(())
+            },
+            Err(error) => Err(AllocError::new(error, value)),
+        }
+    }
+
+    /// Takes the last item off an array, if it has any.
+    ///
+    /// # Errors
+    /// If the reference is stale or foreign, or the array is leased.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// assert_eq!((heap.pop(scores)?, heap.pop(scores)?), (Some(1), None));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn pop<T: Object>(&mut self, array: impl Reference<Target = [T]>) -> Result<Option<T>, Error> {
+        let mut array = self.edit(array)?;
+        // SAFETY: the item is read once it is no longer the array's.
+        Ok(array.len.checked_sub(1).map(|last| unsafe {
+            array.set_len(last);
+            array.at(last).read()
+        }))
+    }
+
+    /// Puts `value` at `index`, moving the later items up.
+    ///
+    /// # Errors
+    /// As for [`push`](Self::push), and if `index` is past the length.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1, 3])?;
+    /// heap.insert(scores, 1, 2)?;
+    /// assert_eq!(heap[scores], [1, 2, 3]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn insert<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        index: usize,
+        value: T,
+    ) -> Result<(), AllocError<T>> {
+        let in_bounds = self.edit(array).and_then(|array| array.check(index, array.len.saturating_add(1)));
+        match in_bounds.and_then(|()| self.edit_with_room(array, 1)) {
+            // SAFETY: there is room for one more, and making room changes no length.
+            Ok(mut array) => unsafe {
+                array.at(index).copy_to(array.at(index + 1), array.len - index);
+                array.at(index).write(value);
+                array.set_len(array.len + 1);
+                Ok(())
+            },
+            Err(error) => Err(AllocError::new(error, value)),
+        }
+    }
+
+    /// Takes out the item at `index`, moving the later items down.
+    ///
+    /// # Errors
+    /// As for [`pop`](Self::pop), and if `index` is out of bounds.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1, 2, 3])?;
+    /// assert_eq!(heap.remove(scores, 0)?, 1);
+    /// assert_eq!(heap[scores], [2, 3]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn remove<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        index: usize,
+    ) -> Result<T, Error> {
+        let mut array = self.edit(array)?;
+        array.check(index, array.len)?;
+        // SAFETY: the item is in bounds, and its place is filled before anything can panic.
+        unsafe {
+            let item = array.at(index).read();
+            array.at(index + 1).copy_to(array.at(index), array.len - index - 1);
+            array.set_len(array.len - 1);
+            Ok(item)
+        }
+    }
+
+    /// Takes out the item at `index`, and puts the last item in its place.
+    ///
+    /// # Errors
+    /// As for [`remove`](Self::remove).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1, 2, 3])?;
+    /// assert_eq!(heap.swap_remove(scores, 0)?, 1);
+    /// assert_eq!(heap[scores], [3, 2]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn swap_remove<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        index: usize,
+    ) -> Result<T, Error> {
+        let mut array = self.edit(array)?;
+        array.check(index, array.len)?;
+        // SAFETY: as for `remove`.
+        unsafe {
+            let item = array.at(index).read();
+            array.at(array.len - 1).copy_to(array.at(index), 1);
+            array.set_len(array.len - 1);
+            Ok(item)
+        }
+    }
+
+    /// Drops the items for which `keep` is false, and keeps the others in order.
+    ///
+    /// # Errors
+    /// As for [`pop`](Self::pop).
+    ///
+    /// # Panics
+    /// If `keep` or a `Drop` does. The items that were not looked at stay.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1, 2, 3, 4])?;
+    /// heap.retain(scores, |score| score % 2 == 0)?;
+    /// assert_eq!(heap[scores], [2, 4]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn retain<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        mut keep: impl FnMut(&T) -> bool,
+    ) -> Result<(), Error> {
+        /// The items `kept..seen` are gone. Closes that gap, also after a panic.
+        struct Sifting<'store, T> {
+            array: Editing<'store, T>,
+            kept: usize,
+            seen: usize,
+        }
+
+        impl<T> Drop for Sifting<'_, T> {
+            fn drop(&mut self) {
+                let unseen = self.array.len - self.seen;
+                // SAFETY: both runs lie in the array, and together are all the items that are left.
+                unsafe {
+                    self.array.at(self.seen).copy_to(self.array.at(self.kept), unseen);
+                    self.array.set_len(self.kept + unseen);
+                }
+            }
+        }
+
+        let mut sifting = Sifting { array: self.edit(array)?, kept: 0, seen: 0 };
+        while sifting.seen < sifting.array.len {
+            // SAFETY: an unseen item is initialised, and counts as seen before it is moved or dropped.
+            unsafe {
+                let item = sifting.array.at(sifting.seen);
+                let is_kept = keep(item.as_ref());
+                sifting.seen += 1;
+                if is_kept {
+                    item.copy_to(sifting.array.at(sifting.kept), 1);
+                    sifting.kept += 1;
+                } else {
+                    item.drop_in_place();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds clones of `items` to the end of an array.
+    ///
+    /// # Errors
+    /// If the reference is stale or foreign, the array is leased, or the heap is full.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// heap.extend_from_slice(scores, &[2, 3])?;
+    /// assert_eq!(heap[scores], [1, 2, 3]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn extend_from_slice<T: Object + Clone>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        items: &[T],
+    ) -> Result<(), Error> {
+        // SAFETY: any items make a valid slice.
+        unsafe { self.edit_with_room(array, items.len())?.extend(items) };
+        Ok(())
+    }
+
+    /// Adds `text` to the end of a string.
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let name = heap.alloc_str("Super")?;
+    /// heap.push_str(name, "Tux")?;
+    /// assert_eq!(&heap[name], "SuperTux");
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn push_str(&mut self, string: impl Reference<Target = str>, text: &str) -> Result<(), Error> {
+        // SAFETY: there is room, and UTF-8 followed by UTF-8 is UTF-8.
+        unsafe { self.edit_with_room(string, text.len())?.extend(text.as_bytes()) };
+        Ok(())
+    }
+
+    /// Makes an array `len` long, by dropping items or adding clones of `value`.
+    ///
+    /// # Errors
+    /// As for [`push`](Self::push), and if the size overflows.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// heap.resize(scores, 3, 0)?;
+    /// assert_eq!(heap[scores], [1, 0, 0]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn resize<T: Object + Clone>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        len: usize,
+        value: T,
+    ) -> Result<(), AllocError<T>> {
+        let more = self.edit(array).map(|array| len.saturating_sub(array.len));
+        let mut array = match more.and_then(|more| self.edit_with_room(array, more)) {
+            Ok(array) => array,
+            Err(error) => return Err(AllocError::new(error, value)),
+        };
+        // SAFETY: there is room for `len` items, and any of them make a valid slice.
+        unsafe {
+            if len <= array.len {
+                array.truncate(len);
+            } else {
+                write_items(array.at(array.len), len - array.len - 1, |_| value.clone());
+                array.at(len - 1).write(value);
+                array.set_len(len);
+            }
+        }
+        Ok(())
+    }
+
+    /// Drops all but the first `len` items of an array, or bytes of a string. The capacity stays.
+    ///
+    /// # Errors
+    /// As for [`pop`](Self::pop), and if the cut would split a character.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let name = heap.alloc_str("SuperTux")?;
+    /// heap.truncate(name, 5)?;
+    /// assert_eq!(&heap[name], "Super");
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn truncate<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+        len: usize,
+    ) -> Result<(), Error> {
+        let mut array = self.edit(array)?;
+        if len < array.len {
+            // SAFETY: LIVE puts an `A` there, which says itself whether it can be cut.
+            unsafe {
+                if !A::from_items(array.first.cast(), array.len).as_ref().can_end_at(len) {
+                    return Err(Error::NotCharBoundary { index: len });
+                }
+                array.truncate(len);
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes sure that `more` items can be added without fail, until [`shrink_to_fit`](Self::shrink_to_fit).
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice), and if the size overflows.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// heap.reserve(scores, 99)?;
+    /// assert!(heap.capacity(scores)? >= 100);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn reserve<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+        more: usize,
+    ) -> Result<(), Error> {
+        self.edit_with_room(array, more).map(drop)
+    }
+
+    /// How many items an array holds before it has to grow. See [`reserve`](Self::reserve).
+    ///
+    /// # Errors
+    /// If the reference is stale or foreign.
+    pub fn capacity<A: Array + ?Sized>(&self, array: impl Reference<Target = A>) -> Result<usize, Error> {
+        Ok(self.store.capacity(self.store.table.entry(self.find(array)?), size_of::<A::Item>()))
+    }
+
+    /// Gives back an array's spare capacity. It never needs room, so it works on a full heap.
+    ///
+    /// # Errors
+    /// As for [`pop`](Self::pop).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let samples = heap.alloc_slice_zeroed::<u64>(10_000)?;
+    /// heap.truncate(samples, 4)?;
+    /// heap.shrink_to_fit(samples)?;
+    /// assert_eq!(heap.capacity(samples)?, 4);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn shrink_to_fit<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+    ) -> Result<(), Error> {
+        let index = self.reach_mut(array)?;
+        self.store.shrink(index);
+        Ok(())
+    }
+
+    /// Adds a clone of everything in `other` to the end of `array`. `other` is unchanged, and may be `array`.
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice), for either reference.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let (first, second) = (heap.alloc_str("Super")?, heap.alloc_str("Tux")?);
+    /// heap.append(first, second)?;
+    /// assert_eq!((&heap[first], &heap[second]), ("SuperTux", "Tux"));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn append<A: Array<Item: Clone> + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+        other: impl Reference<Target = A>,
+    ) -> Result<(), Error> {
+        let more = self.edit(other)?.len;
+        self.reserve(array, more)?;
+        // Making room may have moved either of them, or reclaimed it.
+        let source = self.edit(other)?.first;
+        // SAFETY: there is room. The source's items lie apart from that room, even in the same array, and
+        // two valid values make one.
+        unsafe { self.edit(array)?.extend(NonNull::slice_from_raw_parts(source, more).as_ref()) };
+        Ok(())
+    }
+
+    /// Stores a clone of an object, array or string, with no copy outside the heap.
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let original = heap.alloc_slice(&[1, 2])?;
+    /// let copy = heap.duplicate(original)?;
+    /// heap[original][0] = 9;
+    /// assert_eq!(heap[copy], [1, 2]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn duplicate<T: Storable<Item: Clone> + ?Sized>(
+        &mut self,
+        original: impl Reference<Target = T>,
+    ) -> Result<Handle<T>, Error> {
+        let index = self.reach_mut(original)?;
+        let entry = self.store.table.entry(index);
+        let request = Request {
+            align: self.store.request_for(entry, 0).align,
+            ..Request::new::<T>(self.store.len(entry))
+        };
+        let claim = self.store.claim_quickly(request).map_or_else(|| self.claim_slowly(&request), Ok)?;
+        let vacancy = Vacancy::new(&mut self.store, claim);
+        // Making room may have moved the original, or reclaimed it.
+        let source = vacancy.store().object::<T>(original.any(), None).ok_or(Error::Stale)?;
+        // SAFETY: LIVE puts the items there, and the vacancy has room for them.
+        unsafe {
+            clone_items(
+                NonNull::slice_from_raw_parts(source.cast::<T::Item>(), request.len).as_ref(),
+                vacancy.first_item(),
+            );
+            Ok(vacancy.filled().typed())
+        }
+    }
+
+    #[inline]
+    fn edit<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+    ) -> Result<Editing<'_, A::Item>, Error> {
+        let index = self.reach_mut(array)?;
+        Ok(Editing::new(&mut self.store, index))
+    }
+
+    /// The array, with room for `more` items.
+    #[inline(always)]
+    fn edit_with_room<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+        more: usize,
+    ) -> Result<Editing<'_, A::Item>, Error> {
+        let info = TypeInfo::of::<A>();
+        let ready = self.store.reach_quickly(array.any(), Some(info)).filter(|&index| {
+            let entry = self.store.table.entry(index);
+            self.store.capacity(entry, info.item_bytes) - self.store.len(entry) >= more
+        });
+        let index = match ready {
+            Some(index) => index,
+            None => self.grow(array.any(), info, more)?,
+        };
+        Ok(Editing::new(&mut self.store, index))
+    }
+
+    /// Returns the array's entry, which is visible and has room for `more` items.
+    #[cold]
+    #[inline(never)]
+    fn grow(&mut self, array: AnyHandle, info: &TypeInfo, more: usize) -> Result<EntryIndex, Error> {
+        let index = self.store.reach_mut(array, Some(info))?;
+        let entry = self.store.table.entry(index);
+        let (len, capacity) = (self.store.len(entry), self.store.capacity(entry, info.item_bytes));
+        if capacity - len >= more {
+            return Ok(index);
+        }
+        let needed =
+            len.checked_add(more).ok_or(Error::SizeOverflow { len: more, item_bytes: info.item_bytes })?;
+        let requested = self.store.request_for(entry, needed).bytes()?;
+        self.check_faults(requested)?;
+        let generous = self.generous_capacity(capacity, needed, info.item_bytes);
+        match self.grow_to(array, generous, requested) {
+            Err(error) if error.is_out_of_memory() && generous > needed => {
+                self.grow_to(array, needed, requested)
+            }
+            outcome => outcome,
+        }
+    }
+
+    /// Twice the capacity, but never so much that the spare items take over half of the heap's free bytes.
+    fn generous_capacity(&self, capacity: usize, needed: usize, item_bytes: usize) -> usize {
+        let Some(smallest) = MIN_GROWN_BYTES.checked_div(item_bytes) else { return needed };
+        let spare_items = (capacity * 2).max(smallest).saturating_sub(needed);
+        let affordable = |free: usize| (free / item_bytes).saturating_sub(needed - capacity) / 2;
+        if affordable(self.store.room_above_top()) >= spare_items {
+            return needed + spare_items;
+        }
+        needed + spare_items.min(affordable(self.store.available_of(self.store.spare_bytes())))
+    }
+
+    fn grow_to(&mut self, array: AnyHandle, capacity: usize, requested: usize) -> Result<EntryIndex, Error> {
+        let attempt = |store: &mut Store, effort| {
+            let index = store.reach_mut(array, None)?;
+            store.grow(index, capacity, effort).map(|()| index)
+        };
+        self.with_room(requested, attempt).or_else(|error| {
+            // With no room for a copy, the array can still grow where it is, once its neighbours make way.
+            let index = self.store.reach_mut(array, None)?;
+            match self.store.growth_in_place(index, capacity) {
+                Some(bytes) if error.is_out_of_memory() => {
+                    self.compactor.open_hole_after(&mut self.store, index, bytes, error)?;
+                    self.with_room(requested, attempt)
+                }
+                _ => Err(error),
+            }
+        })
+    }
+}
+
+impl<Item: Clone> Editing<'_, Item> {
+    /// # Safety
+    /// There is room for `items`, and the array is a valid value with them.
+    #[inline]
+    unsafe fn extend(&mut self, items: &[Item]) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            clone_items(items, self.at(self.len));
+            self.set_len(self.len + items.len());
+        }
+    }
+}

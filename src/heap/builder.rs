@@ -1,0 +1,160 @@
+//! The settings that a heap is made with.
+
+use core::fmt;
+use core::mem::MaybeUninit;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use super::{Faults, Heap};
+use crate::collect::Collector;
+use crate::compact::Compactor;
+use crate::error::Error;
+use crate::memory::{Arena, Residence};
+use crate::store::{Settings, Store};
+
+static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+
+/// What a heap's [`buffer`](HeapBuilder::buffer) can be made of: `u8` or `MaybeUninit<u8>`.
+pub trait Byte: sealed::Sealed + 'static {}
+
+impl Byte for u8 {}
+impl Byte for MaybeUninit<u8> {}
+
+mod sealed {
+    pub trait Sealed {}
+
+    impl Sealed for u8 {}
+    impl Sealed for core::mem::MaybeUninit<u8> {}
+}
+
+/// The settings of a new [`Heap`]. Only a budget or a buffer is required.
+///
+/// ```
+/// let buffer = vec![0_u8; 256 << 10].leak();
+/// let mut heap = snugheap::Heap::builder().buffer(buffer).compact_on_failure(false).id(7).build()?;
+/// assert_eq!(heap.stats().budget, 256 << 10);
+/// # Ok::<(), snugheap::Error>(())
+/// ```
+#[must_use]
+pub struct HeapBuilder {
+    budget: Option<usize>,
+    buffer: Option<&'static mut [MaybeUninit<u8>]>,
+    prefault: bool,
+    lock: bool,
+    huge_pages: bool,
+    compact_on_failure: bool,
+    managed: bool,
+    id: Option<u32>,
+}
+
+impl Default for HeapBuilder {
+    fn default() -> Self {
+        Self {
+            budget: None,
+            buffer: None,
+            prefault: false,
+            lock: false,
+            huge_pages: true,
+            compact_on_failure: true,
+            managed: false,
+            id: None,
+        }
+    }
+}
+
+impl HeapBuilder {
+    /// The bytes that the heap may use in all, bookkeeping included. With a buffer, the default is its length.
+    pub fn budget(self, bytes: usize) -> Self {
+        Self { budget: Some(bytes), ..self }
+    }
+
+    /// Puts the heap in `buffer`, which may have any alignment and contents. The heap then never calls the
+    /// system.
+    pub fn buffer<B: Byte>(self, buffer: &'static mut [B]) -> Self {
+        // SAFETY: `B` is one byte, and nobody can look at a buffer again once its `'static` borrow is given.
+        let buffer = unsafe { core::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), buffer.len()) };
+        Self { buffer: Some(buffer), ..self }
+    }
+
+    /// Makes the whole budget resident at once and keeps it so, as on a console. No later call then waits
+    /// for a page fault. Off by default.
+    pub fn prefault(self, prefault: bool) -> Self {
+        Self { prefault, ..self }
+    }
+
+    /// Prefaults the arena and locks it in memory, so that it is never swapped out. Off by default.
+    ///
+    /// The system limits how much a process may lock (`ulimit -l`; the working set on Windows).
+    pub fn lock(self, lock: bool) -> Self {
+        Self { lock, ..self }
+    }
+
+    /// Asks Linux for transparent huge pages, past the first few MiB. On by default: a large heap is much
+    /// faster with them, and at most 2 MiB more resident.
+    pub fn huge_pages(self, huge_pages: bool) -> Self {
+        Self { huge_pages, ..self }
+    }
+
+    /// Whether a request that does not fit compacts and tries again. On by default. Without it, an object
+    /// moves only when it grows or the program compacts, and a request can fail with [`Error::Fragmented`].
+    pub fn compact_on_failure(self, compact_on_failure: bool) -> Self {
+        Self { compact_on_failure, ..self }
+    }
+
+    /// Makes every new object [managed](Heap::manage), as a scripting runtime wants. Off by default.
+    pub fn managed(self, managed: bool) -> Self {
+        Self { managed, ..self }
+    }
+
+    /// Sets the number from which the heap's generations start. By default each heap takes the next one.
+    ///
+    /// Two runs with the same id and calls give the same handles. Heaps with different ids refuse each
+    /// other's handles; for ids within 400 of each other, until one entry is reused two million times.
+    pub fn id(self, id: u32) -> Self {
+        Self { id: Some(id), ..self }
+    }
+
+    /// Makes the heap, in constant time unless it prefaults.
+    ///
+    /// # Errors
+    /// If the budget is missing, outside [`Heap::MIN_BUDGET`] to [`Heap::MAX_BUDGET`] or larger than the
+    /// buffer, if a buffer is to be locked, or if the system refuses.
+    pub fn build(self) -> Result<Heap, Error> {
+        let buffer_len = self.buffer.as_ref().map(|buffer| buffer.len());
+        let budget = self
+            .budget
+            .or(buffer_len)
+            .ok_or(Error::Settings { problem: "a heap needs a budget or a buffer" })?;
+        let max = buffer_len.filter(|_| self.budget.is_some()).unwrap_or(usize::MAX).min(Heap::MAX_BUDGET);
+        if !(Heap::MIN_BUDGET..=max).contains(&budget) {
+            return Err(Error::Budget { budget, min: Heap::MIN_BUDGET, max });
+        }
+        let residence = match (self.lock, self.prefault) {
+            (true, _) => Residence::Locked,
+            (false, true) => Residence::Prefaulted,
+            (false, false) => Residence::OnUse,
+        };
+        let arena = match self.buffer {
+            Some(_) if self.lock => {
+                return Err(Error::Settings { problem: "the heap cannot lock a caller's buffer" });
+            }
+            Some(buffer) => Arena::in_buffer(&mut buffer[..budget]),
+            None => Arena::reserve(budget, residence)?,
+        };
+        let id = self.id.unwrap_or_else(|| NEXT_ID.fetch_add(1, Ordering::Relaxed));
+        let store = Store::new(
+            arena,
+            &Settings { budget, id, residence, huge_pages: self.huge_pages, managed: self.managed },
+        )?;
+        let (compactor, collector) = (Compactor::new(self.compact_on_failure), Collector::new(&store));
+        Ok(Heap { store, compactor, collector, faults: Faults::NONE, id })
+    }
+}
+
+impl fmt::Debug for HeapBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("HeapBuilder")
+            .field("budget", &self.budget)
+            .field("id", &self.id)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,232 @@
+//! From a reference to its object.
+
+use core::ops::{Index, IndexMut};
+use core::ptr::NonNull;
+
+use super::Heap;
+use crate::error::Error;
+use crate::reference::{AnyHandle, Handle, Link, Place, Reference};
+use crate::store::{EntryIndex, Storable, TypeInfo};
+
+/// Any [`Reference`], or an [`AnyHandle`]: what the calls that need no type take.
+///
+/// A typed reference still has its type checked.
+///
+/// ```
+/// let mut heap = snugheap::Heap::new(1 << 20)?;
+/// let handle = heap.alloc(1_u8)?;
+/// assert!(heap.contains(handle) && heap.contains(snugheap::AnyHandle::from(handle)));
+/// # Ok::<(), snugheap::Error>(())
+/// ```
+pub trait AnyReference: Copy + sealed::Untyped {}
+
+impl<R: Copy + sealed::Untyped> AnyReference for R {}
+
+pub(super) mod sealed {
+    use super::{AnyHandle, Reference, Storable, TypeInfo};
+
+    pub trait Untyped {
+        const TYPE: Option<&'static TypeInfo>;
+
+        fn any(self) -> AnyHandle;
+    }
+
+    impl<R: Reference<Target: Storable>> Untyped for R {
+        const TYPE: Option<&'static TypeInfo> = Some(TypeInfo::of::<R::Target>());
+
+        #[inline]
+        fn any(self) -> AnyHandle {
+            self.to_link().0.into()
+        }
+    }
+
+    impl Untyped for AnyHandle {
+        const TYPE: Option<&'static TypeInfo> = None;
+
+        #[inline]
+        fn any(self) -> AnyHandle {
+            self
+        }
+    }
+}
+
+use sealed::Untyped;
+
+impl Heap {
+    /// The object, or `None` if the reference is stale, foreign or of another type, or the object is leased.
+    ///
+    /// `heap[reference]` is the same, but panics with the reason.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// assert_eq!(heap.get(lives), Some(&3));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
+        // SAFETY: LIVE puts a `T` there, and STILL keeps it so while `self` is borrowed.
+        Some(unsafe { self.object(reference)?.as_ref() })
+    }
+
+    /// As [`get`](Self::get), to change the object.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// *heap.get_mut(lives).unwrap() -= 1;
+    /// assert_eq!(heap[lives], 2);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn get_mut<T: Storable + ?Sized>(&mut self, reference: impl Reference<Target = T>) -> Option<&mut T> {
+        // SAFETY: as for `get`, and the borrow is exclusive.
+        Some(unsafe { self.object(reference)?.as_mut() })
+    }
+
+    /// As [`get`](Self::get), but says why not.
+    ///
+    /// # Errors
+    /// [`Error::Stale`], [`Error::Foreign`], [`Error::WrongType`] or [`Error::Leased`].
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// heap.free(lives)?;
+    /// assert_eq!(heap.try_get(lives), Err(snugheap::Error::Stale));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn try_get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Result<&T, Error> {
+        self.get(reference).ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))
+    }
+
+    /// As [`get_mut`](Self::get_mut), but says why not.
+    ///
+    /// # Errors
+    /// As for [`try_get`](Self::try_get).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// *heap.try_get_mut(lives)? += 1;
+    /// assert_eq!(heap[lives], 4);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn try_get_mut<T: Storable + ?Sized>(
+        &mut self,
+        reference: impl Reference<Target = T>,
+    ) -> Result<&mut T, Error> {
+        let mut object = self
+            .object(reference)
+            .ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))?;
+        // SAFETY: as for `get_mut`.
+        Ok(unsafe { object.as_mut() })
+    }
+
+    /// Whether the object is alive. One that is leased is.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// assert!(heap.contains(lives));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn contains(&self, reference: impl AnyReference) -> bool {
+        self.alive(reference).is_some()
+    }
+
+    /// A link to the object, which is as fast to follow as a pointer. A stale reference gives a stale link.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let lives = heap.alloc(3_u8)?;
+    /// assert_eq!(heap[heap.link(lives)], 3);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn link<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Link<T> {
+        let (handle, table) = (reference.any(), &self.store.table);
+        Link::new(handle, table.index(handle.index()).map_or(Place::NONE, |index| table.entry(index).place()))
+    }
+
+    /// The typed handle, if the object is alive and is a `T`.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let name = heap.alloc_str("Tux")?;
+    /// assert_eq!(heap.downcast::<str>(name.into()), Some(name));
+    /// assert_eq!(heap.downcast::<[u8]>(name.into()), None);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn downcast<T: Storable + ?Sized>(&self, handle: AnyHandle) -> Option<Handle<T>> {
+        Some(handle.typed::<T>()).filter(|&handle| self.contains(handle))
+    }
+
+    #[inline(always)]
+    pub(super) fn object<T: Storable + ?Sized>(
+        &self,
+        reference: impl Reference<Target = T>,
+    ) -> Option<NonNull<T>> {
+        let (link, has_hint) = reference.to_link();
+        self.store.object(link.into(), has_hint.then_some(link.hint()))
+    }
+
+    /// The entry of a live object, which may be leased.
+    #[inline]
+    pub(crate) fn alive<R: AnyReference>(&self, reference: R) -> Option<EntryIndex> {
+        self.store.alive_as(reference.any(), R::TYPE)
+    }
+
+    /// As [`Self::alive`], but says why not.
+    #[inline]
+    pub(crate) fn find<R: AnyReference>(&self, reference: R) -> Result<EntryIndex, Error> {
+        self.store.find(reference.any(), R::TYPE)
+    }
+
+    /// The entry of an object that the heap may change. It is visible.
+    #[inline]
+    pub(super) fn reach_mut<R: AnyReference>(&mut self, reference: R) -> Result<EntryIndex, Error> {
+        self.store.reach_mut(reference.any(), R::TYPE)
+    }
+
+    #[cold]
+    fn why_unreachable(&self, handle: AnyHandle, expected: &TypeInfo) -> Error {
+        self.store.find(handle, Some(expected)).err().unwrap_or(Error::Leased)
+    }
+
+    #[cold]
+    #[inline(never)]
+    #[track_caller]
+    fn panic_unreachable(&self, handle: AnyHandle, expected: &TypeInfo) -> ! {
+        panic!("{}", self.why_unreachable(handle, expected))
+    }
+}
+
+impl<R: Reference<Target: Storable>> Index<R> for Heap {
+    type Output = R::Target;
+
+    #[inline]
+    #[track_caller]
+    fn index(&self, reference: R) -> &R::Target {
+        match self.get(reference) {
+            Some(object) => object,
+            None => self.panic_unreachable(reference.any(), TypeInfo::of::<R::Target>()),
+        }
+    }
+}
+
+impl<R: Reference<Target: Storable>> IndexMut<R> for Heap {
+    #[inline]
+    #[track_caller]
+    fn index_mut(&mut self, reference: R) -> &mut R::Target {
+        match self.object(reference) {
+            // SAFETY: as for `get_mut`.
+            Some(mut object) => unsafe { object.as_mut() },
+            None => self.panic_unreachable(reference.any(), TypeInfo::of::<R::Target>()),
+        }
+    }
+}

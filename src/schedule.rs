@@ -1,0 +1,208 @@
+//! Decides when a game's heap compacts, so that the player never notices.
+
+use core::time::Duration;
+
+use crate::compact::{Compaction, StepLimit};
+use crate::heap::Heap;
+
+/// Waste is worth a cycle of steps once it is this part of the used bytes. A cycle's work follows the
+/// used bytes, so this bounds the work for each byte gained.
+const TOLERATED_PART: usize = 16;
+/// When the budget is running out, a smaller part is worth it.
+const TOLERATED_PART_WHEN_TIGHT: usize = 256;
+/// Unless the budget is running out, less waste than this never starts a cycle.
+const NEGLIGIBLE_BYTES: usize = 256 << 10;
+
+/// Why a [`Schedule`] compacted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub enum Reason {
+    /// A full compaction, behind a loading screen.
+    LevelLoad,
+    /// A larger step, at a checkpoint.
+    Checkpoint,
+    /// A full compaction, because there has been no input for a while.
+    Idle,
+    /// A small step, because a sixteenth of the used bytes could go back to the system.
+    Waste,
+    /// A small step, because the holes have grown larger than the room that is left.
+    Pressure,
+    /// A small step, to drop objects whose last owner is gone, fix links, or finish a cycle.
+    Upkeep,
+}
+
+/// What a [`Schedule`] did, and why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize))]
+#[non_exhaustive]
+pub struct Scheduled {
+    /// Why it compacted.
+    pub reason: Reason,
+    /// What that achieved.
+    pub compaction: Compaction,
+}
+
+/// Compacts one heap at the right moments: call it each frame, at each checkpoint and at each level load.
+///
+/// It reads no clock, and by default limits its steps in bytes, so the same calls give the same layout.
+///
+/// ```
+/// use snugheap::{Heap, Reason, Schedule};
+/// use std::time::Duration;
+///
+/// let (mut heap, mut schedule) = (Heap::new(8 << 20)?, Schedule::default());
+/// let frame = Duration::from_micros(16_667);
+/// assert!(schedule.frame(&mut heap, frame, true).is_none());
+///
+/// let all: Vec<_> = (0..20_000).map(|i| heap.alloc([i; 32]).unwrap()).collect();
+/// all.iter().step_by(2).try_for_each(|&handle| heap.free(handle))?;
+/// assert_eq!(schedule.frame(&mut heap, frame, true).unwrap().reason, Reason::Waste);
+/// # Ok::<(), snugheap::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Schedule {
+    frame_limit: StepLimit,
+    checkpoint_limit: StepLimit,
+    idle_after: Duration,
+    /// How long there has been no input. `None` once that stretch has had its compaction.
+    idle_for: Option<Duration>,
+    /// Why the cycle that is under way began.
+    cycle: Option<Reason>,
+    /// The waste that the last cycle left. Another would not get it either, unless a lease ends.
+    stubborn_bytes: usize,
+    /// The leases that were out at the last frame.
+    leases: usize,
+}
+
+impl Default for Schedule {
+    /// Steps of 1 MiB in frames (about a quarter of a millisecond) and 16 MiB at checkpoints, and a full
+    /// compaction after 10 s without input.
+    fn default() -> Self {
+        Self {
+            frame_limit: StepLimit::bytes(1 << 20),
+            checkpoint_limit: StepLimit::bytes(16 << 20),
+            idle_after: Duration::from_secs(10),
+            idle_for: Some(Duration::ZERO),
+            cycle: None,
+            stubborn_bytes: 0,
+            leases: 0,
+        }
+    }
+}
+
+impl Schedule {
+    /// Sets what one frame may spend on compaction.
+    ///
+    /// ```
+    /// use snugheap::{Heap, Schedule, StepLimit};
+    /// use std::time::Duration;
+    ///
+    /// let mut schedule = Schedule::default()
+    ///     .frame_limit(StepLimit::time(Duration::from_micros(100)))
+    ///     .checkpoint_limit(StepLimit::time(Duration::from_millis(8)))
+    ///     .idle_after(Duration::MAX);
+    /// assert!(schedule.checkpoint(&mut Heap::new(1 << 20)?).is_none());
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[must_use]
+    pub fn frame_limit(self, frame_limit: StepLimit) -> Self {
+        Self { frame_limit, ..self }
+    }
+
+    /// Sets what one checkpoint may spend on compaction.
+    #[must_use]
+    pub fn checkpoint_limit(self, checkpoint_limit: StepLimit) -> Self {
+        Self { checkpoint_limit, ..self }
+    }
+
+    /// Sets how long the player must be away before a frame may take a full compaction.
+    #[must_use]
+    pub fn idle_after(self, idle_after: Duration) -> Self {
+        Self { idle_after, ..self }
+    }
+
+    /// Call once a frame, with the time since the last one. Most frames do nothing, in constant time.
+    pub fn frame(&mut self, heap: &mut Heap, elapsed: Duration, had_input: bool) -> Option<Scheduled> {
+        self.idle_for = if had_input {
+            Some(Duration::ZERO)
+        } else {
+            self.idle_for.map(|idle| idle.saturating_add(elapsed))
+        };
+        let waste = self.new_waste(heap);
+        if !had_input && self.idle_for.is_some_and(|idle| idle >= self.idle_after) && wasted_bytes(heap) > 0 {
+            self.idle_for = None;
+            return Some(self.compact(heap, Reason::Idle));
+        }
+        let reason = if heap.is_compacting() {
+            self.cycle.unwrap_or(Reason::Upkeep)
+        } else if let Some(reason) = reason_for_cycle(heap, waste) {
+            reason
+        } else {
+            let compaction = heap.has_chores().then(|| heap.do_chores(self.frame_limit))?;
+            return Some(Scheduled { reason: Reason::Upkeep, compaction });
+        };
+        self.cycle = Some(reason);
+        Some(self.step(heap, self.frame_limit, reason))
+    }
+
+    /// Call at a moment that can take a few milliseconds, such as a door or a save. `None` if there was
+    /// nothing to gain.
+    pub fn checkpoint(&mut self, heap: &mut Heap) -> Option<Scheduled> {
+        let is_worth_it = self.new_waste(heap) > 0 || heap.is_compacting() || heap.has_chores();
+        is_worth_it.then(|| self.step(heap, self.checkpoint_limit, Reason::Checkpoint))
+    }
+
+    /// Call between unloading one level and loading the next. It always compacts fully.
+    ///
+    /// ```
+    /// use snugheap::{Heap, Schedule};
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// assert!(Schedule::default().level_load(&mut heap).is_some_and(|it| it.compaction.done));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn level_load(&mut self, heap: &mut Heap) -> Option<Scheduled> {
+        Some(self.compact(heap, Reason::LevelLoad))
+    }
+
+    /// The waste beyond what the last cycle had to leave.
+    fn new_waste(&mut self, heap: &Heap) -> usize {
+        let (waste, leases) = (wasted_bytes(heap), heap.store.leases());
+        let fewer_leases = leases < core::mem::replace(&mut self.leases, leases);
+        self.stubborn_bytes = if fewer_leases { 0 } else { self.stubborn_bytes.min(waste) };
+        waste - self.stubborn_bytes
+    }
+
+    fn compact(&mut self, heap: &mut Heap, reason: Reason) -> Scheduled {
+        let compaction = heap.compact();
+        self.conclude(heap, reason, compaction)
+    }
+
+    fn step(&mut self, heap: &mut Heap, limit: StepLimit, reason: Reason) -> Scheduled {
+        let compaction = heap.compact_step(limit);
+        self.conclude(heap, reason, compaction)
+    }
+
+    fn conclude(&mut self, heap: &Heap, reason: Reason, compaction: Compaction) -> Scheduled {
+        if compaction.done {
+            (self.cycle, self.leases) = (None, heap.store.leases());
+            self.stubborn_bytes = heap.stranded_bytes();
+        }
+        Scheduled { reason, compaction }
+    }
+}
+
+fn wasted_bytes(heap: &Heap) -> usize {
+    let forecast = heap.forecast();
+    forecast.reclaimed_bytes + forecast.surplus_bytes
+}
+
+fn reason_for_cycle(heap: &Heap, waste: usize) -> Option<Reason> {
+    let (used, room) = (heap.store.used_bytes(), heap.store.room_above_top());
+    if waste > room && waste > used / TOLERATED_PART_WHEN_TIGHT {
+        Some(Reason::Pressure)
+    } else {
+        (waste > (used / TOLERATED_PART).max(NEGLIGIBLE_BYTES)).then_some(Reason::Waste)
+    }
+}

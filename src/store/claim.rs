@@ -1,0 +1,333 @@
+//! Finds an entry and storage for a new object.
+
+use core::mem::ManuallyDrop;
+use core::ptr::NonNull;
+
+use super::blocks::BlockPlan;
+use super::entry::{Birth, MAX_SHORT_LEN};
+use super::types::Types;
+use super::{Body, EntryIndex, MAX_ALIGN, Pool, Role, Shortage, SizeClass, Storable, Store};
+use super::{TypeIndex, TypeInfo};
+use crate::error::Error;
+use crate::memory::poison;
+use crate::reference::{AnyHandle, Place};
+use crate::region::{Block, GRANULE};
+
+/// How many slots are paired at a time: enough to spread the cost, few enough to stay in the cache.
+const PAIRING_BATCH: usize = 128;
+
+/// How hard a claim tries before it reports a shortage.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effort {
+    Usual,
+    /// Also takes storage and entries that fit less well.
+    LastResort,
+}
+
+/// Room for `len` items of a type.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub(crate) info: &'static TypeInfo,
+    pub(crate) len: usize,
+    /// At least `len`.
+    pub(crate) capacity: usize,
+    /// At least the type's own.
+    pub(crate) align: usize,
+}
+
+impl Request {
+    #[inline]
+    pub(crate) fn new<T: Storable + ?Sized>(len: usize) -> Self {
+        Self { info: TypeInfo::of::<T>(), len, capacity: len, align: align_of::<T::Item>() }
+    }
+
+    /// The size of the capacity, if the request is one that some heap could serve.
+    #[inline]
+    pub(crate) fn bytes(&self) -> Result<usize, Error> {
+        if self.align > MAX_ALIGN || !self.align.is_power_of_two() {
+            return Err(Error::Alignment { align: self.align });
+        }
+        let bytes =
+            self.capacity.checked_mul(self.info.item_bytes).filter(|&bytes| bytes <= isize::MAX as usize);
+        bytes.ok_or(Error::SizeOverflow { len: self.capacity, item_bytes: self.info.item_bytes })
+    }
+
+    /// A slot cannot remember an alignment other than its type's.
+    #[inline]
+    fn class(&self) -> Option<SizeClass> {
+        let most_items = SizeClass::MAX_BYTES.checked_div(self.info.item_bytes).unwrap_or(MAX_SHORT_LEN);
+        if self.capacity > most_items || self.align != self.info.align {
+            return None;
+        }
+        SizeClass::of(self.capacity * self.info.item_bytes, self.align)
+    }
+}
+
+/// A live entry whose items are not written yet. It must go into a [`Vacancy`] before anything can panic.
+#[derive(Clone, Copy)]
+pub(crate) struct Claim {
+    handle: AnyHandle,
+    place: Place,
+}
+
+impl Claim {
+    #[inline]
+    pub(super) fn index(self) -> EntryIndex {
+        EntryIndex(self.handle.index())
+    }
+}
+
+/// Keeps LIVE for a claim: unless it is filled, the entry is released again, and its handle goes stale.
+pub(crate) struct Vacancy<'store> {
+    store: &'store mut Store,
+    claim: Claim,
+}
+
+impl<'store> Vacancy<'store> {
+    #[inline]
+    pub(crate) fn new(store: &'store mut Store, claim: Claim) -> Self {
+        Self { store, claim }
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> AnyHandle {
+        self.claim.handle
+    }
+
+    #[inline]
+    pub(crate) fn first_item<Item>(&self) -> NonNull<Item> {
+        self.store.address(self.claim.place).cast()
+    }
+
+    /// The store, to read other objects from. This one must not be reached through it.
+    #[inline]
+    pub(crate) fn store(&self) -> &Store {
+        self.store
+    }
+
+    /// Tells the observer, if there is one, and gives the claim back.
+    pub(crate) fn announce(self, bytes: usize) -> Claim {
+        self.store.report_allocated(self.claim.index(), bytes);
+        ManuallyDrop::new(self).claim
+    }
+
+    /// # Safety
+    /// All the items that were asked for are written.
+    #[inline]
+    pub(crate) unsafe fn filled(self) -> AnyHandle {
+        ManuallyDrop::new(self).claim.handle
+    }
+}
+
+impl Drop for Vacancy<'_> {
+    fn drop(&mut self) {
+        self.store.forget(self.claim.index());
+    }
+}
+
+impl Store {
+    /// Pops a ready pair. For a sized type, all that is decided here is decided at compile time.
+    #[inline(always)]
+    pub(crate) fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
+        let class = request.class()?;
+        let kind = self.types.find_quickly(request.info.id)?;
+        self.claim_slot(class, (kind, self.birth, request.len), request.len * request.info.item_bytes)
+    }
+
+    /// Serves a request from any room that there is without moving anything.
+    #[inline]
+    pub(crate) fn claim(&mut self, request: &Request, effort: Effort) -> Result<Claim, Shortage> {
+        let kind = match self.types.find(request.info.id) {
+            Some(kind) => kind,
+            None => self.register(request.info)?,
+        };
+        self.claim_as(request, kind, self.birth, effort)
+    }
+
+    #[inline]
+    pub(super) fn claim_as(
+        &mut self,
+        request: &Request,
+        kind: TypeIndex,
+        birth: Birth,
+        effort: Effort,
+    ) -> Result<Claim, Shortage> {
+        let (room, bytes) = (request.bytes()?, request.len * request.info.item_bytes);
+        if let Some(class) = self.pooled_class(request) {
+            let class = match self.refill(class, effort) {
+                Ok(()) => Some(class),
+                Err(shortage) if effort == Effort::Usual => return Err(shortage),
+                Err(_) => self.larger_ready_class(class, request.align),
+            };
+            if let Some(claim) =
+                class.and_then(|class| self.claim_slot(class, (kind, birth, request.len), bytes))
+            {
+                return Ok(claim);
+            }
+        }
+
+        let plan = BlockPlan::new(request, room, false);
+        let index = match self.table.take_bare() {
+            Some(index) => index,
+            None => {
+                self.provide_bare_entry(effort)?;
+                self.table.take_bare().expect("an entry was provided")
+            }
+        };
+        let block = self
+            .allocate_block(plan.bytes, Role::Object(index))
+            .inspect_err(|_| self.table.add_bare(index))?;
+        self.table.revive_bare(index, kind, birth);
+        // SAFETY: the block is the entry's, and follows the plan.
+        unsafe { self.house(index, block, plan.prefixed, request.len) };
+        self.block_objects += 1;
+        self.object_block_bytes += plan.bytes;
+        self.live_bytes += bytes;
+        Ok(Claim { handle: self.table.handle(index), place: self.table.entry(index).place })
+    }
+
+    /// The class that serves `request` in this heap, if any does.
+    #[inline]
+    pub(super) fn pooled_class(&self, request: &Request) -> Option<SizeClass> {
+        request.class().filter(|&class| self.pools.slots_per_pool(class) > 0)
+    }
+
+    #[inline(always)]
+    fn claim_slot(
+        &mut self,
+        class: SizeClass,
+        object: (TypeIndex, Birth, usize),
+        bytes: usize,
+    ) -> Option<Claim> {
+        let (handle, place) = self.free_lists.revive_head(&mut self.table, class, object)?;
+        self.live_bytes += bytes;
+        poison::occupy(self.address(place).as_ptr(), class.bytes());
+        Some(Claim { handle, place })
+    }
+
+    #[cold]
+    fn larger_ready_class(&mut self, class: SizeClass, align: usize) -> Option<SizeClass> {
+        let mut near = SizeClass::all().filter(|larger| {
+            *larger > class && larger.bytes() <= 2 * class.bytes() + GRANULE && larger.align() >= align
+        });
+        near.find(|&larger| {
+            (self.free_lists.head(larger).is_some() || self.open_pool(larger).is_some())
+                && self.refill(larger, Effort::LastResort).is_ok()
+        })
+    }
+
+    /// Makes sure that a class's list has a pair.
+    fn refill(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
+        if self.free_lists.head(class).is_some() {
+            return Ok(());
+        }
+        self.provide_bare_entry(effort)?;
+        let pool = match self.open_pool(class) {
+            Some(pool) => pool,
+            None => {
+                let block = self.allocate_block(self.geometry.pool_bytes, Role::Pool(class))?;
+                // SAFETY: the block is new, and tagged as a pool.
+                unsafe { self.start_pool(block, class) }
+            }
+        };
+        let mut used = pool.used();
+        self.free_lists.fill(&mut self.table, class, (pool.capacity - used).min(PAIRING_BATCH), |index| {
+            pool.set_owner(used, index);
+            used += 1;
+            pool.slot(used - 1)
+        });
+        pool.set_used(used);
+        Ok(())
+    }
+
+    /// The pool whose unused slots the class hands out next, if it has any left.
+    #[inline]
+    pub(crate) fn open_pool(&self, class: SizeClass) -> Option<Pool> {
+        // SAFETY: `open` follows its pool when that moves, and is cleared when it is freed.
+        self.pools
+            .open(class)
+            .map(|block| unsafe { self.pool(block, class) })
+            .filter(|pool| pool.used() < pool.capacity)
+    }
+
+    /// Makes an empty pool, the class's open one.
+    ///
+    /// # Safety
+    /// `block` is new, has a pool's size and is tagged as a pool of `class`.
+    pub(super) unsafe fn start_pool(&mut self, block: Block, class: SizeClass) -> Pool {
+        // SAFETY: the caller's promise.
+        let pool = unsafe { self.pool(block, class) };
+        pool.set_used(0);
+        self.pools.add(block, class);
+        self.pools.set_open(class, Some(block));
+        pool
+    }
+
+    /// Makes sure that the table has a bare entry.
+    fn provide_bare_entry(&mut self, effort: Effort) -> Result<(), Shortage> {
+        if self.table.has_bare() {
+            return Ok(());
+        }
+        let shortage = match self.open_table_page() {
+            Ok(()) => return Ok(()),
+            Err(shortage) if effort == Effort::Usual && !matches!(shortage, Shortage::Refused(_)) => {
+                return Err(shortage);
+            }
+            Err(shortage) => shortage,
+        };
+        let paired = SizeClass::all().find_map(|class| Some((class, self.free_lists.head(class)?)));
+        let (class, index) = paired.ok_or(shortage)?;
+        self.free_lists.unpair(&mut self.table, class, index);
+        Ok(())
+    }
+
+    fn open_table_page(&mut self) -> Result<(), Shortage> {
+        let row = self.table.vacant_row().ok_or(Error::OutOfHandles)?;
+        let block = self.allocate_block(self.geometry.page_bytes(), Role::TablePage(row))?;
+        // SAFETY: the block is new, and has a page's size.
+        unsafe { self.table.open_page(row, Place::at(block.offset())) };
+        Ok(())
+    }
+
+    #[cold]
+    fn register(&mut self, info: &'static TypeInfo) -> Result<TypeIndex, Shortage> {
+        if self.types.len() > Types::LIMIT {
+            return Err(Error::TooManyTypes { limit: Types::LIMIT }.into());
+        }
+        if let Some(capacity) = self.types.next_capacity() {
+            let kept = Types::block_bytes(self.types.capacity()) - crate::region::HEADER;
+            // SAFETY: the types have that block, and learn at once where their records went.
+            unsafe {
+                let block = self.regrow_block(self.types.block, Types::block_bytes(capacity), kept)?;
+                self.types.rebuild(block, self.region.payload(block), capacity);
+            }
+        }
+        Ok(self.types.add(info))
+    }
+
+    /// The bytes of the arena that will read as zero if a claim gets them without any compaction.
+    pub(crate) fn untouched(&self) -> core::ops::Range<usize> {
+        let (offsets, base) = (self.arena.untouched(), self.table.base().addr().get());
+        base + offsets.start..base + offsets.end
+    }
+}
+
+impl Body {
+    /// Writes zeros over the items, skipping the addresses that are known to be `untouched`.
+    ///
+    /// # Safety
+    /// The items, of `item_bytes` each, are writable.
+    #[inline]
+    pub(crate) unsafe fn zero(self, item_bytes: usize, untouched: core::ops::Range<usize>) {
+        let (start, bytes) = (self.first.addr().get(), self.len * item_bytes);
+        let [before, after] =
+            [untouched.start, untouched.end].map(|edge| edge.saturating_sub(start).min(bytes));
+        // SAFETY: both ranges lie within the items.
+        unsafe {
+            self.first.write_bytes(0, before);
+            if after < bytes {
+                self.first.add(after).write_bytes(0, bytes - after);
+            }
+        }
+    }
+}

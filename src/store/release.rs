@@ -1,0 +1,156 @@
+//! Drops objects and takes back their entries and storage.
+
+use core::mem::ManuallyDrop;
+
+use super::{EntryIndex, Flags, Housing, SizeClass, Store};
+use crate::memory::poison;
+
+/// Takes an entry's object out of the store when it goes, even if the object's `Drop` has panicked. That
+/// `Drop` cannot reach the store, which is borrowed, so nobody sees LIVE broken in between.
+struct Departure<'store>(&'store mut Store, EntryIndex);
+
+impl Drop for Departure<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.remove(self.1);
+    }
+}
+
+impl Store {
+    /// Takes back a pooled object of `bytes` that needs no drop, if nothing about it is special.
+    #[inline(always)]
+    pub(crate) fn forget_quickly(
+        &mut self,
+        live: EntryIndex,
+        expected: Option<SizeClass>,
+        item_bytes: usize,
+    ) -> bool {
+        let entry = self.table.entry(live);
+        let Some(class) = entry.plain_slot(expected) else { return false };
+        let (place, len) = (entry.place, if expected.is_some() { 1 } else { entry.short_len() });
+        self.free_lists.recycle(&mut self.table, class, live);
+        self.live_bytes -= len * item_bytes;
+        // SAFETY: the slot is free now.
+        unsafe { poison::vacate(self.address(place), class.bytes()) };
+        true
+    }
+
+    /// Takes back an object that is gone or was never written. Its count, if it had one, is closed.
+    pub(crate) fn forget(&mut self, live: EntryIndex) {
+        let departure = Departure(self, live);
+        departure.0.report_freed(live);
+    }
+
+    /// Drops a live entry's object, which is not lent, and frees the entry unless it is `COUNTED`. A
+    /// counted entry is left hollow.
+    #[inline]
+    pub(crate) fn release(&mut self, live: EntryIndex) {
+        let info = self.info(self.table.entry(live));
+        if info.drop.is_some() || !self.forget_quickly(live, None, info.item_bytes) {
+            self.release_slowly(live);
+        }
+    }
+
+    fn release_slowly(&mut self, live: EntryIndex) {
+        let entry = self.table.entry(live);
+        let (drop, body) = (self.info(entry).drop, self.body(entry));
+        let departure = Departure(self, live);
+        departure.0.report_freed(live);
+        if let Some(drop) = drop {
+            // SAFETY: LIVE; the departure makes sure that this is the last use of the items.
+            unsafe { drop(body) }
+        }
+    }
+
+    #[inline]
+    fn remove(&mut self, live: EntryIndex) {
+        let entry = self.table.entry(live);
+        let (housing, place, stays) = (entry.housing(), entry.place, entry.has(Flags::COUNTED));
+        let block = self.own_block(entry);
+        self.live_bytes -= self.object_bytes(entry);
+        if let Housing::Slot(class) = housing {
+            // SAFETY: the object is gone.
+            unsafe { poison::vacate(self.address(place), class.bytes()) };
+            if !stays {
+                return self.free_lists.recycle(&mut self.table, class, live);
+            }
+            self.free_lists.count_departure(class);
+        } else if let Some(block) = block {
+            self.block_objects -= 1;
+            // SAFETY: by HOUSED the block is this entry's, which lets go of it below.
+            unsafe {
+                self.object_block_bytes -= self.region.size(block);
+                self.free_block(block);
+            }
+        }
+        if stays { self.table.entry_mut(live).hollow_out() } else { self.table.recycle_bare(live) }
+    }
+
+    /// Frees a live object whatever holds it. Its owners go stale, and a lease delays its drop.
+    #[inline]
+    pub(crate) fn evict(&mut self, alive: EntryIndex) {
+        if self.settle_lease(alive) { self.release(alive) } else { self.doom_lent(alive) }
+    }
+
+    /// Evicts each alive entry that is `unwanted`, in table order. Returns how many. `spared` is called
+    /// on the other live entries.
+    #[inline]
+    pub(crate) fn evict_where(
+        &mut self,
+        unwanted: impl Fn(&Self, EntryIndex) -> bool,
+        spared: impl Fn(&mut Self, EntryIndex),
+    ) -> usize {
+        let mut evicted = 0;
+        for row in 0..self.table.row_count() {
+            if self.table.live_in(row) == 0 {
+                continue;
+            }
+            for index in self.table.indices(row) {
+                let entry = self.table.entry(index);
+                if entry.is_alive() && unwanted(self, index) {
+                    evicted += 1;
+                    self.evict(index);
+                } else if entry.has(Flags::LIVE) {
+                    spared(self, index);
+                }
+            }
+        }
+        evicted
+    }
+
+    /// Drops every object but the lent ones, which their leases will drop. A panic leaves the rest.
+    fn drop_objects(&mut self, next: &mut u32) {
+        while let Some(index) = self.table.find_from(*next, |entry| {
+            entry.holds_object() && (entry.has(Flags::LEASED) || self.info(entry).drop.is_some())
+        }) {
+            *next = index.get() + 1;
+            if self.settle_lease(index) || !self.orphan(index) {
+                self.release(index);
+            }
+        }
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        /// Finishes the job, also when an object's `Drop` panics. A second panic aborts, as in a `Vec`.
+        struct Closing<'store>(&'store mut Store, u32);
+
+        impl Drop for Closing<'_> {
+            fn drop(&mut self) {
+                self.0.drop_objects(&mut self.1);
+                // SAFETY: the store is not used again.
+                unsafe {
+                    let backing = ManuallyDrop::take(&mut self.0.arena).into_backing();
+                    self.0.hand_over(backing);
+                }
+            }
+        }
+
+        // The recording ends here: what the heap still holds is what the program never freed.
+        let observer = self.observer.take();
+        let mut closing = Closing(self, 0);
+        drop(observer);
+        closing.0.drop_objects(&mut closing.1);
+    }
+}
