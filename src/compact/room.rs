@@ -65,9 +65,12 @@ impl Compactor {
                 self.by_sweeping(store, &mut pending)
             }
         });
-        outcome
-            .or_else(|| pending.retry(store, Effort::LastResort))
-            .unwrap_or_else(|| Err(self.explain(store, requested, pending.is_affordable(store))))
+        outcome.unwrap_or_else(|| {
+            // If the room exists and is still not to be had, leases or the settings are to blame.
+            let is_affordable = pending.is_affordable(store);
+            let outcome = pending.retry(store, Effort::LastResort);
+            outcome.unwrap_or_else(|| Err(self.explain(store, requested, is_affordable)))
+        })
     }
 
     fn by_compacting(
@@ -151,7 +154,7 @@ impl Compactor {
             || store.region.largest_hole().max(store.room_above_top()).saturating_sub(HEADER + PREFIX_BYTES);
         if is_affordable && !self.compacts_on_failure {
             Error::Fragmented { requested, free, largest_hole: largest_hole() }
-        } else if is_affordable && self.stranded_bytes() > 0 {
+        } else if is_affordable {
             Error::BlockedByLeases { requested, free, largest_hole: largest_hole(), leases }
         } else {
             Error::Full { requested, available: store.available_of(free), budget: store.budget() }
