@@ -54,7 +54,7 @@ impl Fingerprint {
 
 pub(crate) struct Compactor {
     phase: Phase,
-    stranded: Stranded,
+    pub(super) stranded: Stranded,
     /// Objects have moved since the links were last fixed.
     pub(super) links_are_stale: bool,
     /// How the last cycle left the heap, and the largest object that it could move.
@@ -174,6 +174,11 @@ impl Compactor {
         store.reclaimable_bytes() > 0 && !self.settled.is_some_and(is_settled)
     }
 
+    /// `None` if a lease that held up the last pass has ended since, on another thread.
+    pub(super) fn fingerprint_after_pass(&self, store: &Store) -> Option<Fingerprint> {
+        Some(Fingerprint::of(store)).filter(|_| self.stranded.lent <= store.leases())
+    }
+
     fn move_all_blocks(&mut self, pass: &mut Pass<'_>) {
         self.begin_blocks(pass.store);
         while matches!(self.phase, Phase::Blocks { .. }) {
@@ -201,7 +206,8 @@ impl Compactor {
             pass.report.done = true;
             self.compactions += 1;
             // Without stranded holes, what is still reclaimable was freed behind the cursor.
-            self.settled = self.stranded.any.then(|| (Fingerprint::of(pass.store), limit.largest_move()));
+            let fingerprint = self.fingerprint_after_pass(pass.store).filter(|_| self.stranded.bytes > 0);
+            self.settled = fingerprint.map(|fingerprint| (fingerprint, limit.largest_move()));
         }
     }
 

@@ -25,7 +25,8 @@ pub(super) enum Policy {
 /// The holes that a cycle has had to leave behind it.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Stranded {
-    pub(super) any: bool,
+    /// How many lent objects had to stay.
+    pub(super) lent: usize,
     /// Their size when they were left, with the free slots of pools that had to stay.
     pub(super) bytes: usize,
     /// The offset up to which their pages have been given back. Zero if none has.
@@ -78,7 +79,7 @@ impl<'store> Pass<'store> {
                     self.store.free_table_page(block, row);
                     Visit::Done
                 }
-                Some(Role::Object(index)) if !self.store.settle_lease(index) => self.leave(block),
+                Some(Role::Object(index)) if !self.store.settle_lease(index) => self.leave_lent(block, 1, 0),
                 Some(Role::Object(index)) => {
                     self.move_whole(block, Some(self.store.object_bytes(self.store.table.entry(index))))
                 }
@@ -116,13 +117,8 @@ impl<'store> Pass<'store> {
         let visit = unsafe {
             if lent > 0 || (self.policy == Policy::Stay && survivors.len() > 0) {
                 self.store.relist(pool, &survivors);
-                let visit = self.leave(pool.block);
-                if visit == Visit::Done {
-                    self.stranded.any = true;
-                    self.stranded.bytes +=
-                        (pool.capacity - survivors.len()) * self.store.geometry.pool_bytes / pool.capacity;
-                }
-                visit
+                let free_slots = pool.capacity - survivors.len();
+                self.leave_lent(pool.block, lent, free_slots * self.store.geometry.pool_bytes / pool.capacity)
             } else {
                 self.store.unpair(pool, &survivors);
                 self.empty_or_pack(pool, &mut survivors)
@@ -221,7 +217,7 @@ impl<'store> Pass<'store> {
             unsafe { (region.size(block), region.hole_before(block), region.after(block)) };
         let elsewhere = match self.policy {
             Policy::Stay => return None,
-            Policy::Slide if !self.stranded.any => None,
+            Policy::Slide if self.stranded.bytes == 0 => None,
             Policy::Slide => {
                 // SAFETY: as above.
                 let fitting = region.large_holes().take_while(|&hole| unsafe { region.size(hole) } >= bytes);
@@ -248,12 +244,22 @@ impl<'store> Pass<'store> {
         visit
     }
 
+    /// Leaves a block that holds `lent` objects, and `free_bytes` that no other size can use meanwhile.
+    unsafe fn leave_lent(&mut self, block: Block, lent: usize, free_bytes: usize) -> Visit {
+        // SAFETY: the block is current.
+        let visit = unsafe { self.leave(block) };
+        if visit == Visit::Done {
+            self.stranded.lent += lent;
+            self.stranded.bytes += free_bytes;
+        }
+        visit
+    }
+
     /// Leaves a block where it is, and gives the system the pages of the hole that this strands.
     unsafe fn leave(&mut self, block: Block) -> Visit {
         // SAFETY: the block is current, and so is the hole before it.
         let inside = unsafe { self.store.region.hole_before(block).map(|hole| self.store.inside_of(hole)) };
         let Some(inside) = inside.filter(|_| self.policy == Policy::Slide) else { return Visit::Done };
-        self.stranded.any = true;
         let mut start = inside.start.max(self.stranded.discarded_to);
         while start < inside.end && inside.len() >= MIN_DISCARD {
             let piece = self.meter.allowance(1).saturating_mul(RETURNED_PER_BYTE).max(MIN_DISCARD);

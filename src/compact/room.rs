@@ -97,7 +97,7 @@ impl Compactor {
         }
         pending.is_affordable(store).then(|| self.close_all_holes(store))?;
         let outcome = pending.retry(store, Effort::Usual);
-        self.hopeless = outcome.is_none().then(|| Fingerprint::of(store));
+        self.hopeless = self.fingerprint_after_pass(store).filter(|_| outcome.is_none());
         outcome
     }
 
@@ -149,12 +149,12 @@ impl Compactor {
     }
 
     fn explain(&self, store: &Store, requested: usize, is_affordable: bool) -> Error {
-        let (free, leases) = (store.spare_bytes(), store.leases());
+        let (free, leases) = (store.spare_bytes(), self.stranded.lent);
         let largest_hole =
             || store.region.largest_hole().max(store.room_above_top()).saturating_sub(HEADER + PREFIX_BYTES);
         if is_affordable && !self.compacts_on_failure {
             Error::Fragmented { requested, free, largest_hole: largest_hole() }
-        } else if is_affordable {
+        } else if is_affordable && leases > 0 {
             Error::BlockedByLeases { requested, free, largest_hole: largest_hole(), leases }
         } else {
             Error::Full { requested, available: store.available_of(free), budget: store.budget() }
