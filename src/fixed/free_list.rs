@@ -152,8 +152,8 @@ impl State {
         }
     }
 
-    /// All that the short path leaves: the first request, other fits, alignment, and a buffer nearly full.
-    #[cold]
+    /// All that the short path leaves: the first request, other fits, and a lack of suitable holes.
+    #[inline(never)]
     fn allocate_slowly(&mut self, bytes: usize, align: usize) -> Option<Block> {
         self.place_region();
         self.region.allocate_by(self.fit, bytes, align)
@@ -171,8 +171,11 @@ unsafe impl Placer for FreeList<'_> {
     fn place(&self, layout: Layout) -> Option<NonNull<u8>> {
         self.with_state(|state| {
             let bytes = block_bytes(layout.size());
-            let is_plain = state.fit == Fit::Best && layout.align() <= GRANULE;
-            let block = if is_plain { state.region.allocate(bytes, 0) } else { None };
+            let block = match state.fit {
+                Fit::Best if layout.align() <= GRANULE => state.region.allocate(bytes, 0),
+                Fit::Best => state.region.allocate_aligned(bytes, layout.align()),
+                Fit::First | Fit::Worst => None,
+            };
             let block = block.or_else(|| state.allocate_slowly(bytes, layout.align()))?;
             state.note_peak();
             Some(state.region.payload(block))
@@ -180,9 +183,11 @@ unsafe impl Placer for FreeList<'_> {
     }
 
     #[inline]
-    unsafe fn release(&self, block: NonNull<u8>, _: usize) {
+    unsafe fn release(&self, block: NonNull<u8>, size: usize) {
         // SAFETY: the caller's block is a used block of the region.
-        self.with_state(|State { region, .. }| unsafe { region.free(region.block_at(block)) })
+        self.with_state(|State { region, .. }| unsafe {
+            region.free_sized(region.block_at(block), block_bytes(size))
+        })
     }
 
     #[inline]

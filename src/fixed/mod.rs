@@ -65,3 +65,7 @@ pub use tracked::Tracked;
 pub use usage::{Measure, Usage};
 
 pub use crate::region::Fit;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/fixed.md")]
+struct Manual;

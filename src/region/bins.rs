@@ -6,6 +6,16 @@ use super::Block;
 const SPLIT_BITS: u32 = 4;
 const BIN_COUNT: usize = (32 - SPLIT_BITS as usize) << SPLIT_BITS;
 
+/// The bins of the holes below 32 KiB. Looking one up is quicker than a logarithm.
+const SMALL_BINS: &[u8; 2048] = &{
+    let (mut bins, mut granules) = ([0; 2048], 0);
+    while granules < bins.len() {
+        bins[granules] = Bin::computed(granules as u32).0 as u8;
+        granules += 1;
+    }
+    bins
+};
+
 /// One list of holes of about the same size. A higher bin holds only larger holes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Bin(usize);
@@ -16,6 +26,14 @@ impl Bin {
     /// The bin that a hole of this many granules, less than 2^31, belongs to.
     #[inline]
     pub(super) fn of(granules: u32) -> Self {
+        match SMALL_BINS.get(granules as usize) {
+            Some(&bin) => Self(bin.into()),
+            None => Self::computed(granules),
+        }
+    }
+
+    #[inline]
+    const fn computed(granules: u32) -> Self {
         let shift = ((granules & (u32::MAX >> 1)) | 1 << SPLIT_BITS).ilog2() - SPLIT_BITS;
         Self(((shift << SPLIT_BITS) + ((granules & (u32::MAX >> 1)) >> shift)) as usize)
     }
@@ -30,42 +48,46 @@ pub(super) struct Bins {
     heads: [Option<Block>; BIN_COUNT],
     /// One bit for each bin that has a hole. The last word stays zero, for searches past the end.
     filled: [u64; BIN_COUNT / 64 + 1],
-    /// One bit for each word of `filled` that is not zero.
-    summary: u32,
 }
 
 impl Bins {
-    pub(super) const EMPTY: Self =
-        Self { heads: [None; BIN_COUNT], filled: [0; BIN_COUNT / 64 + 1], summary: 0 };
+    pub(super) const EMPTY: Self = Self { heads: [None; BIN_COUNT], filled: [0; BIN_COUNT / 64 + 1] };
 
     #[inline]
     pub(super) fn head(&self, bin: Bin) -> Option<Block> {
         self.heads[bin.0]
     }
 
+    /// Makes `hole` the head of `bin`, and returns the head before it.
     #[inline]
-    pub(super) fn set_head(&mut self, bin: Bin, head: Option<Block>) {
-        self.heads[bin.0] = head;
-        let (word, bit) = (bin.0 / 64, 1 << (bin.0 % 64));
-        if head.is_some() {
-            self.filled[word] |= bit;
-            self.summary |= 1 << word;
-        } else {
-            self.filled[word] &= !bit;
-            self.summary &= !(u32::from(self.filled[word] == 0) << word);
-        }
+    pub(super) fn push(&mut self, bin: Bin, hole: Block) -> Option<Block> {
+        let next = self.heads[bin.0].replace(hole);
+        self.filled[bin.0 / 64] |= 1 << (bin.0 % 64);
+        next
+    }
+
+    /// Replaces the head of `bin` with the hole after it.
+    #[inline]
+    pub(super) fn pop(&mut self, bin: Bin, next: Option<Block>) {
+        self.heads[bin.0] = next;
+        self.filled[bin.0 / 64] ^= u64::from(next.is_none()) << (bin.0 % 64);
     }
 
     /// The lowest bin with a hole, from `bin` up.
     #[inline]
     pub(super) fn lowest_from(&self, bin: Bin) -> Option<Bin> {
         let mut word = bin.0 / 64;
-        let mut bits = self.filled[word] & (u64::MAX << (bin.0 % 64));
-        if bits == 0 {
-            word = (self.summary & (u32::MAX << (word + 1))).trailing_zeros() as usize;
-            bits = *self.filled.get(word)?;
+        let bits = self.filled[word] >> (bin.0 % 64);
+        if bits != 0 {
+            return Some(Bin(bin.0 + bits.trailing_zeros() as usize));
         }
-        Some(Bin(word * 64 + bits.trailing_zeros() as usize))
+        loop {
+            word += 1;
+            let bits = *self.filled.get(word)?;
+            if bits != 0 {
+                return Some(Bin(word * 64 + bits.trailing_zeros() as usize));
+            }
+        }
     }
 
     /// The bins that have a hole, highest first.

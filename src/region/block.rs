@@ -1,5 +1,6 @@
 //! How a block of the region is named and sized.
 
+use core::hint::select_unpredictable;
 use core::num::NonZeroU32;
 
 /// Block sizes are multiples of this, and payloads are aligned to it.
@@ -28,7 +29,25 @@ impl Block {
 
     #[inline]
     pub(super) fn plus(self, granules: u32) -> Self {
-        Self(self.0.saturating_add(granules))
+        // SAFETY: the sum is not zero, because both terms are below 2^31: no region reaches further.
+        unsafe { Self::numbered(self.0.get() + granules) }
+    }
+
+    /// `at` in granules and without its check, which would lengthen every chain of loads.
+    ///
+    /// # Safety
+    /// `granules` is not zero.
+    #[inline]
+    pub(super) unsafe fn numbered(granules: u32) -> Self {
+        // SAFETY: the caller's contract.
+        Self(unsafe { NonZeroU32::new_unchecked(granules) })
+    }
+
+    /// `neighbour`, or this block if there is none. Whether a hole has a neighbour on its list is too
+    /// random to branch on, so a write meant for a missing one goes to the hole itself.
+    #[inline]
+    pub(super) fn unless(self, neighbour: Option<Self>) -> Self {
+        select_unpredictable(neighbour.is_some(), neighbour, Some(self)).unwrap_or(self)
     }
 }
 

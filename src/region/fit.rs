@@ -6,7 +6,7 @@ use core::num::NonZeroU32;
 use core::ptr::NonNull;
 
 use super::block::granules;
-use super::{Bin, Bins, Block, GRANULE, Region};
+use super::{AFTER_HOLE, Bin, Bins, Block, GRANULE, Region};
 
 /// Which free block a [`FreeList`](crate::fixed::FreeList) picks for a request.
 /// [`with_fit`](crate::fixed::FreeList::with_fit) has an example.
@@ -31,9 +31,13 @@ impl Region {
     };
 
     /// The block whose payload is at this address.
+    ///
+    /// # Safety
+    /// There is one.
     #[inline]
-    pub(crate) fn block_at(&self, payload: NonNull<u8>) -> Block {
-        Block::at(payload.addr().get() - self.base.addr().get())
+    pub(crate) unsafe fn block_at(&self, payload: NonNull<u8>) -> Block {
+        // SAFETY: every block lies above the base.
+        unsafe { Block::numbered(granules(payload.addr().get() - self.base.addr().get())) }
     }
 
     /// The bytes in used blocks.
@@ -42,8 +46,25 @@ impl Region {
         self.top.offset() - self.first.offset() - self.hole_bytes
     }
 
+    /// [`Self::allocate`] for a payload aligned to `align`, a power of two above [`GRANULE`], from a hole
+    /// only: the best if it happens to suit, or else one that suits wherever it lies. Constant time.
+    #[inline]
+    pub(crate) fn allocate_aligned(&mut self, bytes: usize, align: usize) -> Option<Block> {
+        // SAFETY: `find_head` gives the head of that bin, and either way it has room for the skip too.
+        unsafe {
+            let best = self.find_head(bytes)?;
+            let suits = self.size(best.1) - bytes >= self.skip_at(best.1, align);
+            let (bin, hole) = if suits { best } else { self.find_head(bytes.checked_add(align - GRANULE)?)? };
+            let skip = self.skip_at(hole, align);
+            self.carve_head(bin, hole, skip + bytes, 0);
+            Some(self.split_off_front(hole, skip, bytes))
+        }
+    }
+
     /// A used block of `bytes` whose payload is aligned to `align`, a power of two. Fails only if no spot
     /// has room; to be sure of that, it walks the holes that might.
+    ///
+    /// For [`Fit::Best`] this is what is left to try once the constant-time calls have found no hole.
     pub(crate) fn allocate_by(&mut self, fit: Fit, bytes: usize, align: usize) -> Option<Block> {
         let fits = |&spot: &Block| {
             // SAFETY: every candidate below is a spot.
@@ -53,18 +74,23 @@ impl Region {
         let top = Some(self.top).filter(fits);
         let holes = || self.holes_from(bytes).filter(fits);
         let spot = match fit {
-            Fit::Best => (self.find_hole(bytes).filter(fits))
-                .or_else(|| self.find_hole(bytes.checked_add(align.saturating_sub(GRANULE))?))
-                .or(top)
-                .or_else(|| holes().next()),
+            Fit::Best => top.or_else(|| holes().next()),
             Fit::First => holes().min().or(top),
             Fit::Worst => (self.large_holes().next().filter(fits).into_iter().chain(top))
                 // SAFETY: both are spots.
                 .max_by_key(|&spot| unsafe { self.room_at(spot) })
                 .or_else(|| holes().next()),
         }?;
+        let skip = self.skip_at(spot, align);
         // SAFETY: the spot has room for the block and for what its alignment skips.
-        unsafe { self.take(spot, self.skip_at(spot, align), bytes) }
+        unsafe {
+            let taken = if spot == self.top {
+                self.extend(skip + bytes, 0)?
+            } else {
+                self.carve(spot, skip + bytes, 0)
+            };
+            Some(self.split_off_front(taken, skip, bytes))
+        }
     }
 
     /// Every hole that might hold `bytes`, from the lowest bin up.
@@ -80,26 +106,22 @@ impl Region {
         if spot == self.top { self.untouched_bytes() } else { unsafe { self.size(spot) } }
     }
 
+    #[inline]
     fn skip_at(&self, spot: Block, align: usize) -> usize {
         self.payload(spot).addr().get().wrapping_neg() & (align - 1)
     }
 
-    /// Makes a used block of `bytes` that starts `skip` bytes into a spot with room for both.
-    unsafe fn take(&mut self, spot: Block, skip: usize, bytes: usize) -> Option<Block> {
-        let block = spot.plus(granules(skip));
-        // SAFETY: the two headers split one used block in two (TILED), and `free` restores MERGED.
-        unsafe {
-            if spot == self.top {
-                self.extend(skip + bytes, 0)?;
-            } else {
-                self.carve(spot, skip + bytes, 0);
-            }
-            if skip != 0 {
-                self.write_header(spot, granules(skip), 0);
-                self.write_header(block, granules(bytes), 0);
-                self.free(spot);
+    /// Turns the first `skip` bytes of a block just taken from a spot into a hole, leaving `bytes` used.
+    #[inline]
+    unsafe fn split_off_front(&mut self, used: Block, skip: usize, bytes: usize) -> Block {
+        let rest = used.plus(granules(skip));
+        if skip != 0 {
+            // SAFETY: the two headers cover the block (TILED), and no hole lay before the spot (MERGED).
+            unsafe {
+                self.write_header(rest, AFTER_HOLE | granules(bytes), 0);
+                self.list(used, granules(skip));
             }
         }
-        Some(block)
+        rest
     }
 }

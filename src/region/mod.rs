@@ -152,7 +152,7 @@ impl Region {
         // SAFETY: by MERGED the footer is there when the flag is set.
         unsafe {
             (self.word(used, SIZE).read() & AFTER_HOLE != 0)
-                .then(|| Block::at(used.offset() - self.word(used, FOOTER_BELOW).read() as usize * GRANULE))
+                .then(|| Block::numbered(used.0.get() - self.word(used, FOOTER_BELOW).read()))
         }
     }
 
@@ -172,13 +172,26 @@ impl Region {
     /// A hole that fits `bytes` and is within a bin of the best, in constant time.
     #[inline]
     pub(crate) fn find_hole(&self, bytes: usize) -> Option<Block> {
+        self.find_head(bytes).map(|(_, hole)| hole)
+    }
+
+    /// [`Self::find_hole`], with the bin that the hole heads.
+    #[inline(always)]
+    fn find_head(&self, bytes: usize) -> Option<(Bin, Block)> {
         if bytes > self.hole_bytes {
             return None;
         }
-        let bin = Bin::of(granules(bytes));
-        // SAFETY: MERGED: the lists hold holes.
-        let in_own_bin = self.bins.head(bin).filter(|&hole| unsafe { self.size(hole) } >= bytes);
-        in_own_bin.or_else(|| self.bins.head(self.bins.lowest_from(bin.above())?))
+        let mut bin = Bin::of(granules(bytes));
+        // Only a hole in the request's own bin can be too small, so this runs at most twice.
+        loop {
+            bin = self.bins.lowest_from(bin)?;
+            let head = self.bins.head(bin)?;
+            // SAFETY: MERGED: the lists hold holes.
+            if unsafe { self.size(head) } >= bytes {
+                return Some((bin, head));
+            }
+            bin = bin.above();
+        }
     }
 
     /// The holes that [`Self::find_hole`] passes over: those of nearly the same size. Walks one list.
@@ -205,11 +218,24 @@ impl Region {
     /// A used block of `bytes` from a hole or else from the untouched space, in constant time.
     #[inline]
     pub(crate) fn allocate(&mut self, bytes: usize, tag: u32) -> Option<Block> {
-        match self.find_hole(bytes) {
-            // SAFETY: `find_hole` gives a hole that fits.
-            Some(hole) => Some(unsafe { self.carve(hole, bytes, tag) }),
+        match self.find_head(bytes) {
+            // SAFETY: `find_head` gives the head of that bin, and it fits.
+            Some((bin, hole)) => Some(unsafe { self.carve_head(bin, hole, bytes, tag) }),
             None => self.extend(bytes, tag),
         }
+    }
+
+    /// [`Self::carve`] for a hole that is known to head `bin`.
+    #[inline(always)]
+    unsafe fn carve_head(&mut self, bin: Bin, hole: Block, bytes: usize, tag: u32) -> Block {
+        // SAFETY: the caller's hole fits; `list_rest` restores MERGED for what is left.
+        unsafe {
+            let size = self.granules_of(hole);
+            self.unlist_head(bin, hole);
+            self.list_rest(hole, size, granules(bytes));
+            self.write_header(hole, granules(bytes), tag);
+        }
+        hole
     }
 
     /// Makes the first `bytes` of a hole, which has at least so many, a used block.
@@ -236,28 +262,38 @@ impl Region {
     #[inline]
     pub(crate) unsafe fn free(&mut self, used: Block) {
         // SAFETY: the caller gives up the block.
+        unsafe { self.free_sized(used, self.size(used)) }
+    }
+
+    /// [`Self::free`] for a caller that knows the block's size, so that the next header can be fetched
+    /// without waiting for this one.
+    #[inline]
+    pub(crate) unsafe fn free_sized(&mut self, used: Block, bytes: usize) {
+        // SAFETY: the caller gives up the block.
         unsafe {
-            poison::vacate(self.payload(used), self.size(used) - HEADER);
-            self.merge_away(used);
+            debug_assert_eq!(bytes, self.size(used), "a block is freed with the size it has");
+            poison::vacate(self.payload(used), bytes - HEADER);
+            self.merge_away(used, granules(bytes));
         }
     }
 
     #[inline]
-    unsafe fn merge_away(&mut self, used: Block) {
+    unsafe fn merge_away(&mut self, used: Block, size: u32) {
         // SAFETY: TILED finds both neighbours; absorbing those that are holes keeps MERGED.
         unsafe {
-            let mut end = self.after(used);
-            let start = self.hole_before(used).inspect(|&hole| self.unlist(hole)).unwrap_or(used);
-            if end == self.top {
-                self.top = start;
+            let (below, above) = (self.hole_before(used), used.plus(size));
+            if above == self.top {
+                self.top = below.inspect(|&hole| self.unlist(hole)).unwrap_or(used);
                 return;
             }
-            if self.tag(end).is_none() {
-                self.unlist(end);
-                end = self.after(end);
+            let mut end = above;
+            if self.tag(above).is_none() {
+                end = self.after(above);
+                self.unlist(above);
             } else {
-                *self.word(end, SIZE).as_ptr() |= AFTER_HOLE;
+                *self.word(above, SIZE).as_ptr() |= AFTER_HOLE;
             }
+            let start = below.inspect(|&hole| self.unlist(hole)).unwrap_or(used);
             self.list(start, end.0.get() - start.0.get());
         }
     }
@@ -304,10 +340,19 @@ impl Region {
     /// Takes `taken` granules off the front of a hole and lists the rest. The caller covers them.
     #[inline]
     unsafe fn take_front(&mut self, hole: Block, taken: u32) {
-        // SAFETY: by MERGED a used block follows the hole.
+        // SAFETY: `list_rest` restores MERGED.
         unsafe {
             let size = self.granules_of(hole);
             self.unlist(hole);
+            self.list_rest(hole, size, taken);
+        }
+    }
+
+    /// Lists what is left of an unlisted hole of `size` granules after its first `taken`.
+    #[inline(always)]
+    unsafe fn list_rest(&mut self, hole: Block, size: u32, taken: u32) {
+        // SAFETY: by MERGED a used block follows the hole.
+        unsafe {
             self.occupy(hole, taken as usize * GRANULE);
             if taken == size {
                 *self.word(hole.plus(size), SIZE).as_ptr() &= !AFTER_HOLE;
@@ -318,38 +363,44 @@ impl Region {
     }
 
     /// Writes a hole's bookkeeping and puts it on its list.
-    #[inline]
+    #[inline(always)]
     unsafe fn list(&mut self, hole: Block, size: u32) {
         let bin = Bin::of(size);
-        let next = self.bins.head(bin);
+        let next = self.bins.push(bin, hole);
         self.occupy(hole, GRANULE);
         self.occupy(hole.plus(size - 1), GRANULE);
         // SAFETY: OWNED; one granule holds all four words, and `next` is a hole by MERGED.
         unsafe {
             self.write_header(hole, size, HOLE | next.map_or(0, |next| next.0.get()));
             self.word(hole.plus(size), FOOTER_BELOW).write(size);
+            self.word(hole.unless(next), PREVIOUS_HOLE).write(hole.0.get());
             self.word(hole, PREVIOUS_HOLE).write(0);
-            if let Some(next) = next {
-                self.word(next, PREVIOUS_HOLE).write(hole.0.get());
-            }
         }
-        self.bins.set_head(bin, Some(hole));
         self.hole_bytes += size as usize * GRANULE;
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn unlist(&mut self, hole: Block) {
         // SAFETY: MERGED: a hole's neighbours on its list are holes.
         unsafe {
             let (previous, next) = (self.linked(hole, PREVIOUS_HOLE), self.linked(hole, TAG));
-            match previous {
-                Some(previous) => self.word(previous, TAG).write(self.word(hole, TAG).read()),
-                None => self.bins.set_head(Bin::of(self.granules_of(hole)), next),
-            }
-            if let Some(next) = next {
-                self.word(next, PREVIOUS_HOLE).write(self.word(hole, PREVIOUS_HOLE).read());
-            }
+            let Some(previous) = previous else {
+                return self.unlist_head(Bin::of(self.granules_of(hole)), hole);
+            };
             self.hole_bytes -= self.size(hole);
+            self.word(previous, TAG).write(self.word(hole, TAG).read());
+            self.word(hole.unless(next), PREVIOUS_HOLE).write(previous.0.get());
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn unlist_head(&mut self, bin: Bin, hole: Block) {
+        // SAFETY: MERGED: the next on a hole's list is a hole.
+        unsafe {
+            let next = self.linked(hole, TAG);
+            self.hole_bytes -= self.size(hole);
+            self.word(hole.unless(next), PREVIOUS_HOLE).write(0);
+            self.bins.pop(bin, next);
         }
     }
 

@@ -22,7 +22,7 @@ impl Region {
             self.occupy(hole.plus(size), HEADER);
             self.write_header(hole, size, tag);
             self.write_header(hole.plus(size), gap, 0);
-            self.merge_away(hole.plus(size));
+            self.merge_away(hole.plus(size), gap);
         }
     }
 

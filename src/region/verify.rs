@@ -1,6 +1,6 @@
 //! Recounts what the region caches.
 
-use super::{Bin, Block, PREVIOUS_HOLE, Region};
+use super::{AFTER_HOLE, Bin, Block, FOOTER_BELOW, PREVIOUS_HOLE, Region, SIZE, TAG};
 use crate::error::{Error, check, recount};
 
 impl Region {
@@ -14,7 +14,13 @@ impl Region {
                     "a block ends inside the region",
                     self.size(block) > 0 && self.after(block) <= self.top,
                 )?;
-                check("a block knows the hole before it", self.hole_before(block) == hole_below)?;
+                let footer =
+                    (self.word(block, SIZE).read() & AFTER_HOLE != 0).then(|| self.word(block, FOOTER_BELOW));
+                let knows_hole = match (footer, hole_below) {
+                    (Some(footer), Some(hole)) => footer.read() == self.granules_of(hole),
+                    (footer, hole) => footer.is_none() && hole.is_none(),
+                };
+                check("a block knows the hole before it", knows_hole)?;
                 let is_hole = self.tag(block).is_none();
                 check("holes are merged", !(is_hole && hole_below.is_some()))?;
                 hole_below = is_hole.then_some(block);
@@ -31,7 +37,9 @@ impl Region {
         check("the bin bitmaps agree", self.bins.lowest_from(Bin::LOWEST) == self.bins.descending().last())?;
         for bin in self.bins.descending() {
             let mut previous: Option<Block> = None;
-            for hole in self.holes_in(bin) {
+            // Each link is checked before it is followed.
+            let mut next = self.bins.head(bin);
+            while let Some(hole) = next {
                 check("a listed hole lies in the region", (self.first..self.top).contains(&hole))?;
                 // SAFETY: the hole lies below `top`, so its words are OWNED.
                 unsafe {
@@ -41,6 +49,7 @@ impl Region {
                     )?;
                     check("hole lists link both ways", self.linked(hole, PREVIOUS_HOLE) == previous)?;
                     listed += self.size(hole);
+                    next = self.linked(hole, TAG);
                 }
                 previous = Some(hole);
             }

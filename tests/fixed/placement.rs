@@ -56,14 +56,21 @@ fn neighbours_merge_and_a_block_grows_into_them() {
 }
 
 #[test]
-fn verify_notices_an_overrun() {
-    let mut buffer = Box::new_uninit_slice(4096);
-    let list = FreeList::new(&mut buffer);
-    let first = list.alloc_layout(layout(8, 1)).unwrap();
-    block(&list, 8);
-    // SAFETY: the bytes are within the buffer, and the list is only verified afterwards.
-    unsafe { first.write_bytes(b'A', 12) };
-    assert!(list.verify().is_err());
+#[cfg_attr(feature = "asan", ignore = "the sanitizer reports the overrun first")]
+fn verify_notices_an_overrun_into_any_word_of_the_bookkeeping() {
+    // Behind the first block lie a hole's size, two links and footer, and then a used block's size.
+    for (word, garbage) in
+        (2..7).flat_map(|word| [3, 0x4141_4141, 0x8000_0004, u32::MAX].map(|bits| (word, bits)))
+    {
+        let mut buffer = [MaybeUninit::new(0); 4096];
+        let list = FreeList::new(&mut buffer);
+        let first = list.alloc_layout(layout(8, 1)).unwrap().cast::<u32>();
+        let [hole, _, _] = [8; 3].map(|size| block(&list, size));
+        hole.free(&list);
+        // SAFETY: the word is within the buffer, and the list is only verified afterwards.
+        unsafe { first.add(word).write(garbage) };
+        assert!(list.verify().is_err(), "{garbage:#x} in word {word}");
+    }
 }
 
 #[test]
