@@ -89,10 +89,10 @@ impl<'store, P: Purpose> Walk<'store, P> {
 impl<P: Purpose> Visitor for Walk<'_, P> {
     #[inline]
     fn reference(&mut self, kind: ReferenceKind, target: AnyHandle) {
-        let Some(index) = self.store.table.alive(target).filter(|_| kind != ReferenceKind::Weak) else {
+        if kind == ReferenceKind::Weak {
             return;
-        };
-        let entry = self.store.table.entry(index);
+        }
+        let Some((index, entry)) = self.store.table.alive(target) else { return };
         if !entry.has_exactly(P::REQUIRED, P::REQUIRED | Flags::MARKED) {
             return;
         }

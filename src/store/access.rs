@@ -3,7 +3,7 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Body, Entry, EntryIndex, Flags, Storable, Store, Table, TypeInfo};
+use super::{Body, Entry, EntryIndex, Flags, Storable, Store, Table, TypeInfo, cold};
 use crate::error::Error;
 use crate::reference::{AnyHandle, AnyLink, Place};
 use crate::reflect::{Holds, Visitor};
@@ -12,13 +12,19 @@ impl Store {
     /// The visible entry that `handle` names, if its object has the `expected` type.
     #[inline(always)]
     pub(crate) fn reach_quickly(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<EntryIndex> {
-        self.table.visible(handle).filter(|&index| self.has_type(index, expected))
+        let (index, entry) = self.table.visible(handle)?;
+        if !self.has_type(entry, expected) {
+            cold();
+            return None;
+        }
+        Some(index)
     }
 
     /// The entry of a live object of the `expected` type, which may be leased.
     #[inline]
     pub(crate) fn alive_as(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<EntryIndex> {
-        self.table.alive(handle).filter(|&index| self.has_type(index, expected))
+        let (index, entry) = self.table.alive(handle)?;
+        self.has_type(entry, expected).then_some(index)
     }
 
     /// As [`Self::alive_as`], but says why not.
@@ -48,17 +54,16 @@ impl Store {
     }
 
     #[inline(always)]
-    fn has_type(&self, live: EntryIndex, expected: Option<&TypeInfo>) -> bool {
-        expected.is_none_or(|expected| self.types.get(self.table.entry(live).kind()).id == expected.id)
+    fn has_type(&self, live: &Entry, expected: Option<&TypeInfo>) -> bool {
+        expected.is_none_or(|expected| self.types.get(live.kind()).id == expected.id)
     }
 
     #[cold]
     fn why_not_found(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Error {
         match self.table.alive(handle).zip(expected) {
-            Some((index, expected)) => Error::WrongType {
-                expected: (expected.name)(),
-                found: (self.info(self.table.entry(index)).name)(),
-            },
+            Some(((_, entry), expected)) => {
+                Error::WrongType { expected: (expected.name)(), found: (self.info(entry).name)() }
+            }
             None => self.table.diagnose(handle),
         }
     }

@@ -141,6 +141,7 @@ impl Store {
             Some(kind) => kind,
             None => self.register(request.info)?,
         };
+        self.types.remember(request.info.id, kind);
         self.claim_as(request, kind, self.birth, effort)
     }
 

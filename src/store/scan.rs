@@ -26,6 +26,15 @@ impl Store {
     }
 }
 
+impl Store {
+    /// Whether a live entry is hidden only because nothing has cleared up after its lease yet.
+    #[cold]
+    #[inline(never)]
+    fn is_lent_no_more(&self, hidden: EntryIndex) -> bool {
+        self.table.entry(hidden).is_alive() && !self.is_lent(hidden)
+    }
+}
+
 impl Scan<'_> {
     /// Narrows a new scan.
     #[inline]
@@ -61,9 +70,9 @@ impl Iterator for Scan<'_> {
             };
             let index = EntryIndex(self.numbers.start);
             self.numbers.start += 1;
-            let is_lent_no_more =
-                || entry.is_alive() && entry.has(Flags::LEASED) && !self.store.is_lent(index);
-            if entry.kind() == self.kind && (entry.is_visible() || is_lent_no_more()) {
+            if entry.kind() == self.kind
+                && (entry.is_visible() || (entry.has(Flags::LIVE) && self.store.is_lent_no_more(index)))
+            {
                 return Some((AnyHandle::new(index.0, entry.handle_generation()), self.store.body(entry)));
             }
         }

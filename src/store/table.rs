@@ -97,18 +97,31 @@ impl Table {
     }
 
     /// The visible entry that `handle` names.
-    #[inline]
-    pub(crate) fn visible(&self, handle: AnyHandle) -> Option<EntryIndex> {
-        self.index(handle.index()).filter(|&index| self.entry(index).generation == handle.generation())
+    #[inline(always)]
+    pub(crate) fn visible(&self, handle: AnyHandle) -> Option<(EntryIndex, &Entry)> {
+        // Plain branches: the optimiser merges the lookups of callers only across those.
+        if handle.index() >> self.page_shift >= self.row_count {
+            cold();
+            return None;
+        }
+        let index = EntryIndex(handle.index());
+        let entry = self.entry(index);
+        if entry.generation != handle.generation() {
+            cold();
+            return None;
+        }
+        Some((index, entry))
     }
 
     /// The entry that `handle` names, also while it is leased.
-    #[inline]
-    pub(crate) fn alive(&self, handle: AnyHandle) -> Option<EntryIndex> {
-        self.index(handle.index()).filter(|&index| {
-            let entry = self.entry(index);
-            entry.handle_generation() == handle.generation() && entry.is_alive()
-        })
+    #[inline(always)]
+    pub(crate) fn alive(&self, handle: AnyHandle) -> Option<(EntryIndex, &Entry)> {
+        if let Some(visible) = self.visible(handle) {
+            return Some(visible);
+        }
+        let index = self.index(handle.index())?;
+        let entry = self.entry(index);
+        (entry.handle_generation() == handle.generation() && entry.is_alive()).then_some((index, entry))
     }
 
     /// Why `handle` names nothing.

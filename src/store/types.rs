@@ -1,7 +1,7 @@
 //! The types that a heap has seen, in one block: records in the order of arrival, then a hash index.
 //!
 //! KNOWN: a `TypeIndex` in a live entry or a bucket names an initialised record. Record zero is a type
-//! that no user can name, so an empty bucket never matches.
+//! that no user can name, so an empty bucket or an unused recent entry never matches.
 
 use core::any::TypeId;
 use core::hash::{Hash, Hasher};
@@ -28,16 +28,21 @@ impl Object for NoType {
     const LEAF: bool = true;
 }
 
+/// How many types are remembered for the fast path of allocation.
+const RECENT_TYPES: usize = 64;
+
 pub(crate) struct Types {
     records: NonNull<TypeRecord>,
-    buckets: NonNull<TypeIndex>,
-    /// The bucket mask, or zero with `buckets[0]` empty to send every allocation down the slow path.
-    quick_mask: usize,
+    buckets: NonNull<[TypeIndex]>,
     len: usize,
     capacity: usize,
     pub(super) block: Block,
     /// Whether any of the types can hold a link.
     pub(crate) any_links: bool,
+    /// The last type allocated with each hash. A known type's position here is a constant.
+    recent_ids: [TypeId; RECENT_TYPES],
+    recent_indices: [TypeIndex; RECENT_TYPES],
+    remembers_recent: bool,
 }
 
 impl Types {
@@ -47,10 +52,18 @@ impl Types {
     /// # Safety
     /// `memory` is the payload of `block`, which has [`Self::block_bytes`] for the first capacity.
     pub(super) unsafe fn new(block: Block, memory: NonNull<u8>) -> Self {
-        let (records, buckets) = (memory.cast(), NonNull::dangling());
-        let mut types =
-            Self { records, buckets, quick_mask: 0, len: 1, capacity: 0, block, any_links: false };
         let info = TypeInfo::of::<NoType>();
+        let mut types = Self {
+            records: memory.cast(),
+            buckets: NonNull::from(&[]),
+            len: 1,
+            capacity: 0,
+            block,
+            any_links: false,
+            recent_ids: [info.id; RECENT_TYPES],
+            recent_indices: [TypeIndex(0); RECENT_TYPES],
+            remembers_recent: true,
+        };
         // SAFETY: the caller's promise.
         unsafe {
             types.records.write(TypeRecord { id: info.id, info, holds: Holds::of::<NoType>() });
@@ -59,14 +72,13 @@ impl Types {
         types
     }
 
-    /// The buckets, after one that always stays empty.
     fn bucket_count(capacity: usize) -> usize {
         (2 * capacity).next_power_of_two()
     }
 
     pub(super) fn block_bytes(capacity: usize) -> usize {
         block_bytes(
-            capacity * size_of::<TypeRecord>() + (1 + Self::bucket_count(capacity)) * size_of::<TypeIndex>(),
+            capacity * size_of::<TypeRecord>() + Self::bucket_count(capacity) * size_of::<TypeIndex>(),
         )
     }
 
@@ -74,7 +86,7 @@ impl Types {
         self.capacity
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.len
     }
 
@@ -90,28 +102,34 @@ impl Types {
         unsafe { self.records.add(index.0.into()).as_ref() }
     }
 
-    /// Finds a type that sits in its first bucket, as most do, unless quick finds are off.
-    #[inline]
+    /// Finds a type that was allocated recently, unless quick finds are off.
+    #[inline(always)]
     pub(super) fn find_quickly(&self, id: TypeId) -> Option<TypeIndex> {
-        // SAFETY: the mask keeps within the buckets that `buckets` points to.
-        let index = unsafe { self.buckets.add(hash(id) & self.quick_mask).read() };
-        (self.get(index).id == id).then_some(index)
+        let position = hash(id) % RECENT_TYPES;
+        if self.recent_ids[position] != id {
+            super::cold();
+            return None;
+        }
+        Some(self.recent_indices[position])
+    }
+
+    #[inline]
+    pub(super) fn remember(&mut self, id: TypeId, index: TypeIndex) {
+        if self.remembers_recent {
+            let position = hash(id) % RECENT_TYPES;
+            (self.recent_ids[position], self.recent_indices[position]) = (id, index);
+        }
     }
 
     pub(super) fn allow_quick_finds(&mut self, allowed: bool) {
-        // SAFETY: the empty bucket follows the records, and the others follow it.
-        self.buckets = unsafe { self.records.add(self.capacity).cast::<TypeIndex>().add(allowed.into()) };
-        self.quick_mask = if allowed { Self::bucket_count(self.capacity) - 1 } else { 0 };
-    }
-
-    pub(super) fn allows_quick_finds(&self) -> bool {
-        self.quick_mask != 0
+        if core::mem::replace(&mut self.remembers_recent, allowed) && !allowed {
+            self.recent_ids.fill(TypeId::of::<NoType>());
+        }
     }
 
     #[inline]
     pub(crate) fn find(&self, id: TypeId) -> Option<TypeIndex> {
-        // SAFETY: `bucket_for` gives one of the buckets.
-        Some(unsafe { self.bucket_for(id).read() }).filter(|index| index.0 != 0)
+        Some(self.buckets()[self.bucket_for(id)]).filter(|index| index.0 != 0)
     }
 
     /// Adds a type that is not there yet. There must be room.
@@ -119,12 +137,10 @@ impl Types {
         assert!(self.len < self.capacity);
         let (index, holds) = (TypeIndex(self.len as u16), (info.holds)());
         // SAFETY: there is room for the record, which is written before its bucket (KNOWN).
-        unsafe {
-            self.records.add(self.len).write(TypeRecord { id: info.id, info, holds });
-            self.bucket_for(info.id).write(index);
-        }
+        unsafe { self.records.add(self.len).write(TypeRecord { id: info.id, info, holds }) };
         self.len += 1;
         self.any_links |= holds.links();
+        self.add_to_buckets(index);
         index
     }
 
@@ -133,33 +149,39 @@ impl Types {
     /// # Safety
     /// `memory` is the payload of `block`, which starts with the records and has room for `capacity`.
     pub(super) unsafe fn rebuild(&mut self, block: Block, memory: NonNull<u8>, capacity: usize) {
-        let quick = self.allows_quick_finds() || self.capacity == 0;
         (self.block, self.records, self.capacity) = (block, memory.cast(), capacity);
-        self.allow_quick_finds(quick);
         // SAFETY: the buckets lie in the block, after the records.
         unsafe {
-            self.records.add(capacity).cast::<TypeIndex>().write_bytes(0, 1 + Self::bucket_count(capacity));
-            for index in (1..self.len).map(|index| TypeIndex(index as u16)) {
-                self.bucket_for(self.get(index).id).write(index);
-            }
+            let first = self.records.add(capacity).cast::<TypeIndex>();
+            first.write_bytes(0, Self::bucket_count(capacity));
+            self.buckets = NonNull::slice_from_raw_parts(first, Self::bucket_count(capacity));
         }
+        (1..self.len).for_each(|index| self.add_to_buckets(TypeIndex(index as u16)));
+    }
+
+    fn add_to_buckets(&mut self, index: TypeIndex) {
+        let bucket = self.bucket_for(self.get(index).id);
+        // SAFETY: as for `buckets`.
+        (unsafe { self.buckets.as_mut() })[bucket] = index;
     }
 
     /// The bucket that holds `id`, or the empty one where it would go. At least half are empty.
     #[inline]
-    fn bucket_for(&self, id: TypeId) -> NonNull<TypeIndex> {
-        let (mask, mut probe) = (Self::bucket_count(self.capacity) - 1, hash(id));
+    fn bucket_for(&self, id: TypeId) -> usize {
+        let (buckets, mut probe) = (self.buckets(), hash(id));
         loop {
-            // SAFETY: the mask keeps within the buckets, which are initialised.
-            let (bucket, index) = unsafe {
-                let bucket = self.records.add(self.capacity).cast::<TypeIndex>().add(1 + (probe & mask));
-                (bucket, bucket.read())
-            };
-            if index.0 == 0 || self.get(index).id == id {
-                return bucket;
+            probe &= buckets.len() - 1;
+            if buckets[probe].0 == 0 || self.get(buckets[probe]).id == id {
+                return probe;
             }
-            probe = probe.wrapping_add(1);
+            probe += 1;
         }
+    }
+
+    #[inline]
+    fn buckets(&self) -> &[TypeIndex] {
+        // SAFETY: `rebuild` initialised them, and is called again whenever they move.
+        unsafe { self.buckets.as_ref() }
     }
 }
 
