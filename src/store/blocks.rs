@@ -72,8 +72,18 @@ impl Role {
 #[repr(C, align(16))]
 pub(super) struct Prefix {
     pub(super) len: usize,
-    pub(super) block: Block,
+    /// What the object can grow to, in units of a place.
+    room: u32,
+    /// How far into the block's payload the object starts.
+    offset: u16,
     pub(super) align: u16,
+}
+
+impl Prefix {
+    #[inline]
+    pub(super) fn room(&self) -> usize {
+        self.room as usize * Place::UNIT
+    }
 }
 
 pub(crate) const PREFIX_BYTES: usize = size_of::<Prefix>();
@@ -129,15 +139,12 @@ impl Store {
     /// The bytes that a live entry's object can grow to where it is.
     #[inline]
     pub(crate) fn room(&self, entry: &Entry) -> usize {
-        let (block, spent) = match entry.housing() {
-            Housing::Slot(class) => return class.bytes(),
-            Housing::Block => (Block::at(entry.place.offset()), HEADER),
-            Housing::PrefixedBlock => {
-                (self.prefix(entry).block, HEADER + spare_bytes(self.prefix(entry).align.into()))
-            }
-        };
-        // SAFETY: HOUSED.
-        unsafe { self.region.size(block) - spent }
+        match entry.housing() {
+            Housing::Slot(class) => class.bytes(),
+            // SAFETY: HOUSED.
+            Housing::Block => unsafe { self.region.size(Block::at(entry.place.offset())) - HEADER },
+            Housing::PrefixedBlock => self.prefix(entry).room(),
+        }
     }
 
     /// The block that a live entry's object has to itself.
@@ -146,7 +153,9 @@ impl Store {
         match entry.housing() {
             Housing::Slot(_) => None,
             Housing::Block => Some(Block::at(entry.place.offset())),
-            Housing::PrefixedBlock => Some(self.prefix(entry).block),
+            Housing::PrefixedBlock => {
+                Some(Block::at(entry.place.offset() - usize::from(self.prefix(entry).offset)))
+            }
         }
     }
 
@@ -185,8 +194,12 @@ impl Store {
             return self.table.entry_mut(index).rehouse(Place::at(block.offset()), Housing::Block, len);
         };
         let place = self.place_after_prefix(block, align);
+        let offset = (place.offset() - block.offset()) as u16;
         // SAFETY: the plan left room for the prefix.
-        unsafe { self.prefix_before(place).write(Prefix { len, block, align: align as u16 }) };
+        unsafe {
+            let room = ((self.region.size(block) - HEADER - spare_bytes(align)) / Place::UNIT) as u32;
+            self.prefix_before(place).write(Prefix { len, room, offset, align: align as u16 });
+        }
         self.table.entry_mut(index).rehouse(place, Housing::PrefixedBlock, 0);
     }
 

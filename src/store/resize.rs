@@ -1,8 +1,10 @@
 //! Changes an object's length, its capacity, or its whole storage, behind the same entry.
 
+use core::ptr::NonNull;
+
 use super::blocks::BlockPlan;
 use super::entry::{Birth, MAX_SHORT_LEN};
-use super::{Claim, Effort, Entry, EntryIndex, Housing, Request, Role, Shortage, Store};
+use super::{Claim, Effort, Entry, EntryIndex, Housing, Request, Role, Shortage, Store, cold};
 use crate::reference::Place;
 use crate::region::Block;
 
@@ -32,6 +34,30 @@ impl Store {
             self.table.entry_mut(index).set_short_len(len);
         }
         self.live_bytes = self.live_bytes.wrapping_add(len.wrapping_sub(old_len).wrapping_mul(item_bytes));
+    }
+
+    /// Makes a visible array of `item_bytes` one item longer, if it has the room. Returns the new item.
+    ///
+    /// # Safety
+    /// The caller writes that item before anything can panic.
+    #[inline(always)]
+    pub(crate) unsafe fn lengthen_quickly(
+        &mut self,
+        index: EntryIndex,
+        item_bytes: usize,
+    ) -> Option<NonNull<u8>> {
+        let entry = self.table.entry(index);
+        let (first, len) = (self.address(entry.place), self.len(entry));
+        let most = if entry.housing() == Housing::PrefixedBlock { usize::MAX } else { MAX_SHORT_LEN };
+        if (len * item_bytes + item_bytes > self.room(entry)) || (len == most) {
+            cold();
+            return None;
+        }
+        // SAFETY: the new item is within the capacity, and the caller writes it.
+        unsafe {
+            self.set_len(index, len, len + 1, item_bytes);
+            Some(first.add(len * item_bytes))
+        }
     }
 
     /// By how much the block of a live entry would have to grow for `capacity` items, if it has its own.
@@ -99,6 +125,7 @@ impl Store {
             unsafe {
                 self.object_block_bytes -= self.region.size(block) - plan.bytes;
                 self.region.resize(block, plan.bytes);
+                self.house(index, block, plan.prefixed, request.len);
             }
         }
         if self.room(self.table.entry(index)) != room_before {

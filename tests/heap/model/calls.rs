@@ -195,6 +195,9 @@ impl World {
                 heap.swap_remove(array, index).map(|it| assert_eq!(it, bytes.swap_remove(index)))
             }
             5 => (bytes.retain(|byte| byte % 3 > 0), heap.retain(array, |byte| byte % 3 > 0)).1,
+            6 if index % 2 == 0 => {
+                (bytes.extend(&more), heap.extend(array, more.iter().copied().filter(|_| true))).1
+            }
             6 => (bytes.extend(&more), heap.extend_from_slice(array, &more)).1,
             7 => (bytes.resize(more.len(), 3), heap.resize(array, more.len(), 3)).1.map_err(Error::from),
             8 => (bytes.truncate(index), heap.truncate(array, index)).1,

@@ -2,15 +2,19 @@
 //!
 //! An array's capacity doubles, so growth costs amortised constant time. It grows in place where it can.
 
+mod editing;
+mod growth;
+
 use core::ptr::NonNull;
 
 use super::Heap;
 use super::allocate::{clone_items, write_items};
 use super::reach::sealed::Untyped;
 use crate::error::{AllocError, Error};
-use crate::reference::{AnyHandle, Handle, Reference};
+use crate::reference::{Handle, Reference};
 use crate::reflect::Object;
-use crate::store::{EntryIndex, Request, Storable, Store, TypeInfo, Vacancy};
+use crate::store::{Request, Storable, TypeInfo, Vacancy};
+use editing::Editing;
 
 /// An object that has a length and can grow: `[T]` or `str`.
 ///
@@ -54,60 +58,6 @@ mod sealed {
     }
 }
 
-/// The smallest capacity that an array grows to, in bytes.
-const MIN_GROWN_BYTES: usize = 32;
-
-/// One array, while its length is being changed.
-struct Editing<'store, Item> {
-    store: &'store mut Store,
-    index: EntryIndex,
-    first: NonNull<Item>,
-    len: usize,
-}
-
-impl<'store, Item> Editing<'store, Item> {
-    /// `index` is a visible entry with items of this type.
-    #[inline]
-    fn new(store: &'store mut Store, index: EntryIndex) -> Self {
-        let body = store.body(store.table.entry(index));
-        Self { store, index, first: body.first.cast(), len: body.len }
-    }
-
-    #[inline]
-    fn check(&self, index: usize, end: usize) -> Result<(), Error> {
-        if index < end { Ok(()) } else { Err(Error::OutOfBounds { index, len: self.len }) }
-    }
-
-    /// # Safety
-    /// `position` is at most the capacity.
-    #[inline]
-    unsafe fn at(&self, position: usize) -> NonNull<Item> {
-        // SAFETY: the caller's promise.
-        unsafe { self.first.add(position) }
-    }
-
-    /// # Safety
-    /// So many items are initialised, and make a valid value. The store no longer owns the others.
-    #[inline]
-    unsafe fn set_len(&mut self, len: usize) {
-        // SAFETY: the caller's promise.
-        unsafe { self.store.set_len(self.index, self.len, len, size_of::<Item>()) };
-        self.len = len;
-    }
-
-    /// # Safety
-    /// The first `len` items, of at least so many, make a valid value.
-    #[inline]
-    unsafe fn truncate(&mut self, len: usize) {
-        // SAFETY: the tail is cut off before it is dropped, so a panic cannot drop it twice.
-        unsafe {
-            let tail = NonNull::slice_from_raw_parts(self.at(len), self.len - len);
-            self.set_len(len);
-            tail.drop_in_place();
-        }
-    }
-}
-
 impl Heap {
     /// Adds `value` to the end of an array.
     ///
@@ -127,14 +77,23 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         value: T,
     ) -> Result<(), AllocError<T>> {
-        match self.edit_with_room(array, 1) {
-            // SAFETY: there is room for one more.
-            Ok(mut array) => unsafe {
-                let end = array.at(array.len);
-                array.set_len(array.len + 1);
-                end.write(value);
-                Ok(())
-            },
+        // SAFETY: the entry is a visible array of `T`, and the new item is written at once.
+        unsafe {
+            if let Some(index) = self.store.reach_quickly(array.any(), Some(TypeInfo::of::<[T]>()))
+                && let Some(item) = self.store.lengthen_quickly(index, size_of::<T>())
+            {
+                item.cast().write(value);
+                return Ok(());
+            }
+        }
+        self.push_slowly(array.to_link().0.handle(), value)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn push_slowly<T: Object>(&mut self, array: Handle<[T]>, value: T) -> Result<(), AllocError<T>> {
+        match self.edit(array).map(|array| array.len) {
+            Ok(len) => self.insert(array, len, value),
             Err(error) => Err(AllocError::new(error, value)),
         }
     }
@@ -324,6 +283,55 @@ impl Heap {
     ) -> Result<(), Error> {
         // SAFETY: any items make a valid slice.
         unsafe { self.edit_with_room(array, items.len())?.extend(items) };
+        Ok(())
+    }
+
+    /// Adds the items of an iterator to the end of an array. It looks the array up once for each time that
+    /// it grows, so it is faster than a loop of [`push`](Self::push).
+    ///
+    /// # Errors
+    /// As for [`extend_from_slice`](Self::extend_from_slice). The array is then as it was, and the items that
+    /// were taken from the iterator are dropped.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_slice(&[1])?;
+    /// heap.extend(scores, (2..100).filter(|score| score % 40 == 0))?;
+    /// assert_eq!(heap[scores], [1, 40, 80]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn extend<T: Object>(
+        &mut self,
+        array: impl Reference<Target = [T]>,
+        items: impl IntoIterator<Item = T>,
+    ) -> Result<(), Error> {
+        /// Records the length that has been reached, also after a panic.
+        struct Filling<'store, T>(Editing<'store, T>, usize);
+
+        impl<T> Drop for Filling<'_, T> {
+            fn drop(&mut self) {
+                // SAFETY: so many items are written.
+                unsafe { self.0.set_len(self.1) }
+            }
+        }
+
+        let (len_before, mut items) = (self.edit(array)?.len, items.into_iter());
+        while let Some(first) = items.next() {
+            let editing = match self.edit_with_room(array, items.size_hint().0.saturating_add(1)) {
+                Ok(editing) => editing,
+                Err(error) => return self.truncate(array, len_before).and(Err(error)),
+            };
+            let (len, room) = (editing.len, editing.room());
+            let mut filling = Filling(editing, len);
+            for item in core::iter::once(first).chain(items.by_ref()).take(room) {
+                // SAFETY: there is room for it.
+                unsafe { filling.0.at(filling.1).write(item) };
+                filling.1 += 1;
+            }
+            if filling.1 - len < room {
+                break;
+            }
+        }
         Ok(())
     }
 
@@ -554,70 +562,5 @@ impl Heap {
             None => self.grow(array.any(), info, more)?,
         };
         Ok(Editing::new(&mut self.store, index))
-    }
-
-    /// Returns the array's entry, which is visible and has room for `more` items.
-    #[cold]
-    #[inline(never)]
-    fn grow(&mut self, array: AnyHandle, info: &TypeInfo, more: usize) -> Result<EntryIndex, Error> {
-        let index = self.store.reach_mut(array, Some(info))?;
-        let entry = self.store.table.entry(index);
-        let (len, capacity) = (self.store.len(entry), self.store.capacity(entry, info.item_bytes));
-        if capacity - len >= more {
-            return Ok(index);
-        }
-        let needed =
-            len.checked_add(more).ok_or(Error::SizeOverflow { len: more, item_bytes: info.item_bytes })?;
-        let requested = self.store.request_for(entry, needed).bytes()?;
-        self.check_faults(requested)?;
-        let generous = self.generous_capacity(capacity, needed, info.item_bytes);
-        match self.grow_to(array, generous, requested) {
-            Err(error) if error.is_out_of_memory() && generous > needed => {
-                self.grow_to(array, needed, requested)
-            }
-            outcome => outcome,
-        }
-    }
-
-    /// Twice the capacity, but never so much that the spare items take over half of the heap's free bytes.
-    fn generous_capacity(&self, capacity: usize, needed: usize, item_bytes: usize) -> usize {
-        let Some(smallest) = MIN_GROWN_BYTES.checked_div(item_bytes) else { return needed };
-        let spare_items = (capacity * 2).max(smallest).saturating_sub(needed);
-        let affordable = |free: usize| (free / item_bytes).saturating_sub(needed - capacity) / 2;
-        if affordable(self.store.room_above_top()) >= spare_items {
-            return needed + spare_items;
-        }
-        needed + spare_items.min(affordable(self.store.available_of(self.store.spare_bytes())))
-    }
-
-    fn grow_to(&mut self, array: AnyHandle, capacity: usize, requested: usize) -> Result<EntryIndex, Error> {
-        let attempt = |store: &mut Store, effort| {
-            let index = store.reach_mut(array, None)?;
-            store.grow(index, capacity, effort).map(|()| index)
-        };
-        self.with_room(requested, attempt).or_else(|error| {
-            // With no room for a copy, the array can still grow where it is, once its neighbours make way.
-            let index = self.store.reach_mut(array, None)?;
-            match self.store.growth_in_place(index, capacity) {
-                Some(bytes) if error.is_out_of_memory() => {
-                    self.compactor.open_hole_after(&mut self.store, index, bytes, error)?;
-                    self.with_room(requested, attempt)
-                }
-                _ => Err(error),
-            }
-        })
-    }
-}
-
-impl<Item: Clone> Editing<'_, Item> {
-    /// # Safety
-    /// There is room for `items`, and the array is a valid value with them.
-    #[inline]
-    unsafe fn extend(&mut self, items: &[Item]) {
-        // SAFETY: the caller's promise.
-        unsafe {
-            clone_items(items, self.at(self.len));
-            self.set_len(self.len + items.len());
-        }
     }
 }
