@@ -50,7 +50,7 @@ impl World {
         let budget = [16 << 10, 64 << 10, 100_003, 300 << 10, 2 << 20][seed as usize % 5];
         let compacts_on_failure = seed % 7 != 6;
         let builder = Heap::builder().compact_on_failure(compacts_on_failure).id(rng.u32(..));
-        let builder = if seed % 2 == 0 {
+        let builder = if seed.is_multiple_of(2) {
             builder.budget(budget)
         } else {
             builder.buffer(&mut crate::leak_buffer(budget + 64)[rng.usize(..64)..][..budget])
