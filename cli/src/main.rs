@@ -1,3 +1,29 @@
-//! The `snugheap` program.
+//! The `snugheap` program: soak tests, trace replay and budget sizing.
 
-fn main() {}
+mod allocator;
+mod args;
+mod command;
+mod findings;
+mod history;
+mod player;
+mod report;
+mod timeline;
+mod units;
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use clap::Parser;
+
+fn main() -> ExitCode {
+    match command::run(args::Args::parse().command) {
+        Ok(true) => ExitCode::SUCCESS,
+        Ok(false) => ExitCode::from(1),
+        Err(error) => {
+            let _ = writeln!(io::stderr(), "error: {error:#}");
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! What a history can be played on: the heap, and the peers that it is compared with.
+
+pub mod contents;
+pub mod heap;
+pub mod pauses;
+pub mod peer;
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use self::contents::{Check, Pattern};
+use crate::history::Moment;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", content = "message", rename_all = "kebab-case")]
+pub enum Fault {
+    OutOfMemory(String),
+    FailedCheck(String),
+}
+
+/// An allocator's own figures, now.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Usage {
+    pub used_bytes: u64,
+    pub hole_bytes: u64,
+    pub compactions: u64,
+    pub forced_compactions: u64,
+}
+
+/// The most that a run takes unless its budget says more: a power of two, within three quarters of the
+/// machine's memory. Every block is written, so going further would have the process killed.
+pub fn memory_ceiling() -> u64 {
+    let largest_heap = snugheap::Heap::MAX_BUDGET as u64;
+    physical_memory().map_or(4 << 30, |bytes| 1 << (bytes / 4 * 3).ilog2()).min(largest_heap)
+}
+
+#[cfg(unix)]
+fn physical_memory() -> Option<u64> {
+    // SAFETY: `sysconf` only reads the system's settings.
+    let setting = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0);
+    Some(setting(libc::_SC_PHYS_PAGES)? * setting(libc::_SC_PAGESIZE)?)
+}
+
+#[cfg(not(unix))]
+fn physical_memory() -> Option<u64> {
+    None
+}
+
+/// Blocks are arrays of 8-byte words. The provided methods suit an allocator that never moves a block
+/// and has no collector.
+pub trait Allocator {
+    /// Owns one block.
+    type Block;
+
+    /// Allocates a block and writes every word of it.
+    fn alloc(&mut self, words: usize, align: u16, pattern: Pattern) -> Result<Self::Block, Fault>;
+
+    /// Whether the block is still as long as it was, and holds what `alloc` wrote.
+    fn holds(&self, block: &Self::Block, words: usize, pattern: Pattern, check: Check) -> bool;
+
+    fn free(&mut self, block: Self::Block) -> Result<(), Fault>;
+
+    fn pause(&mut self, moment: Moment);
+
+    /// Allocates a block of empty references.
+    fn alloc_table(&mut self, fields: usize) -> Result<Self::Block, Fault>;
+
+    /// Puts `new` in a field of a table, and returns whether the field held `old`.
+    fn store(
+        &mut self,
+        table: &Self::Block,
+        field: usize,
+        old: Option<&Self::Block>,
+        new: &Self::Block,
+    ) -> bool;
+
+    fn manage(&mut self, _block: &Self::Block) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Gives up a managed block that nothing refers to any more.
+    fn discard(&mut self, block: Self::Block) -> Result<(), Fault> {
+        self.free(block)
+    }
+
+    /// Frees the discarded blocks, if `discard` has not.
+    fn collect(&mut self) -> Result<(), Fault> {
+        Ok(())
+    }
+
+    /// Hears how long the last few hundred steps took.
+    fn end_stretch(&mut self, _took: Duration) {}
+
+    /// Called at points that depend on the history alone.
+    fn sample(&mut self) -> Usage {
+        Usage::default()
+    }
+
+    fn verify(&self) -> Result<(), Fault> {
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! `--against`: the same history on other allocators, each in a process of its own, one after another.
+//!
+//! A first process plays the history on no allocator at all. Its resident memory is the program's own,
+//! and is taken off the others', moment by moment.
+
+use std::{
+    alloc::System,
+    process::{Command, Stdio},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::progress_bar;
+use crate::{
+    allocator::{
+        Allocator,
+        heap::{HeapAllocator, Settings},
+        memory_ceiling,
+        peer::{self, Nothing, Peer, Tlsf},
+    },
+    args::{PeerName, name_of},
+    findings::PeerRow,
+    history::{History, Moment},
+    player::{Player, Run},
+};
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum Subject {
+    Nothing,
+    Heap(Settings),
+    Peer(PeerName),
+}
+
+impl Subject {
+    fn name(self) -> String {
+        match self {
+            Self::Nothing => "baseline".into(),
+            Self::Heap(_) => "snugheap".into(),
+            Self::Peer(peer) => name_of(peer),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Measurement {
+    run: Run,
+    trimmed_bytes: u64,
+}
+
+pub fn ensure_built_in(peers: &[PeerName]) -> Result<()> {
+    match peers.iter().find(|peer| matches!(peer, PeerName::Mimalloc | PeerName::Jemalloc)) {
+        Some(&peer) if !cfg!(feature = "c-allocators") => {
+            bail!("{} is not in this build; build again with `--features c-allocators`", name_of(peer))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn compare(history: &History, settings: Settings, peers: &[PeerName]) -> Result<Vec<PeerRow>> {
+    if peers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let baseline = spawn(history, Subject::Nothing)?;
+    let distinct = peers.iter().enumerate().filter(|(index, peer)| !peers[..*index].contains(peer));
+    let subjects =
+        [Subject::Heap(settings)].into_iter().chain(distinct.map(|(_, &peer)| Subject::Peer(peer)));
+    subjects.map(|subject| Ok(row(subject, spawn(history, subject)?, &baseline))).collect()
+}
+
+fn row(subject: Subject, Measurement { run, trimmed_bytes }: Measurement, baseline: &Measurement) -> PeerRow {
+    let own = baseline.run.timeline.points();
+    let own_bytes =
+        |at| own.get(own.partition_point(|point| point.at < at)).map_or(0, |point| point.used_bytes);
+    let resident =
+        run.timeline.points().iter().map(|point| point.used_bytes.saturating_sub(own_bytes(point.at)));
+    PeerRow {
+        allocator: subject.name(),
+        peak_live_bytes: run.peak_live_bytes,
+        peak_resident_bytes: resident.max().unwrap_or(0),
+        final_live_bytes: run.live_bytes,
+        final_resident_bytes: trimmed_bytes.saturating_sub(baseline.trimmed_bytes),
+        seconds: run.busy.as_secs_f64(),
+        failure: run.failure,
+    }
+}
+
+fn spawn(history: &History, subject: Subject) -> Result<Measurement> {
+    let job = serde_json::to_string(&(history, subject))?;
+    let program = std::env::current_exe().context("cannot find this program to start it again")?;
+    let output = Command::new(program).args(["measure", &job]).stderr(Stdio::inherit()).output();
+    let output = output.with_context(|| format!("cannot start the process for {}", subject.name()))?;
+    ensure!(output.status.success(), "the process for {} ended with {}", subject.name(), output.status);
+    Ok(serde_json::from_slice(&output.stdout)?)
+}
+
+/// The work of the process that `spawn` starts.
+pub fn measure(job: &str) -> Result<String> {
+    let (history, subject): (History, Subject) = serde_json::from_str(job)?;
+    ensure!(resident_bytes() > 0, "this system does not tell a process's resident memory");
+    let job = (&history, subject);
+    let measurement = match subject {
+        Subject::Nothing => play(job, Nothing),
+        Subject::Heap(settings) => play(job, HeapAllocator::new(settings)?),
+        Subject::Peer(PeerName::Tlsf) => play(job, Peer::new(Tlsf::new(memory_ceiling())?)),
+        Subject::Peer(PeerName::System) => play(job, Peer::new(System)),
+        #[cfg(feature = "c-allocators")]
+        Subject::Peer(PeerName::Mimalloc) => play(job, Peer::new(peer::Mimalloc)),
+        #[cfg(feature = "c-allocators")]
+        Subject::Peer(PeerName::Jemalloc) => play(job, Peer::new(peer::Jemalloc)),
+        #[cfg(not(feature = "c-allocators"))]
+        Subject::Peer(peer) => bail!("{} is not in this build", name_of(peer)),
+    };
+    Ok(serde_json::to_string(&measurement?)?)
+}
+
+fn play((history, subject): (&History, Subject), allocator: impl Allocator) -> Result<Measurement> {
+    let mut player = Player::new(allocator, history).with_gauge(resident_bytes);
+    let account = history.play(&progress_bar(subject.name()), &mut |steps| player.play(steps))?;
+    let run = player.finish();
+    drop(account);
+    player.allocator.pause(Moment::Compact);
+    // Or only the system allocator would be rid of what the program itself has freed.
+    peer::Malloc::trim(&mut System);
+    Ok(Measurement { run, trimmed_bytes: resident_bytes() })
+}
+
+fn resident_bytes() -> u64 {
+    memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
+}

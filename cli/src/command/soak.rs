@@ -1,0 +1,130 @@
+//! `snugheap soak`: one workload, on a heap that compacts and on one that does not.
+
+use std::thread;
+
+use anyhow::Result;
+use indicatif::MultiProgress;
+use serde_json::json;
+
+use super::{facts, play_on_heap, progress_bar};
+use crate::{
+    allocator::heap::Settings,
+    args::{Soak, name_of},
+    findings::{Findings, Played, fault_name},
+    history::{History, join, trend::Trend, workload::Recipe},
+    units::{FRAMES_PER_HOUR, bytes, counted, exact_bytes, game_time},
+};
+
+pub fn recipe(args: &Soak) -> Recipe {
+    let frames = args.hours.map(|hours| (hours * FRAMES_PER_HOUR as f64).round().max(1.0) as u64);
+    Recipe {
+        workload: args.workload,
+        seed: args.seed,
+        frames: frames.unwrap_or(args.workload.plan().default_frames()),
+        leak_bytes_per_hour: args.leak.unwrap_or(0),
+    }
+}
+
+pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
+    let budget = budget.unwrap_or(recipe.workload.plan().default_budget);
+    let history = History::Workload(recipe);
+    let bars = MultiProgress::new();
+    let play = |name, settings| play_on_heap(&history, settings, &bars.add(progress_bar(name)));
+    let (played, unmoving) = thread::scope(|scope| {
+        let unmoving = scope.spawn(|| play("without compaction", Settings::unmoving(Some(budget))));
+        (play("with compaction   ", Settings::compacting(Some(budget))), join(unmoving))
+    });
+    let (played, unmoving) = (played?, unmoving?);
+
+    let reproduce = reproduce(recipe, budget);
+    let trend = played.account.trend.as_ref().expect("a workload has a trend");
+    let mut lines = Vec::from_iter(played.run.failure.as_ref().map(facts::cause));
+    lines.push(("Without compaction", describe_unmoving(&unmoving)));
+    if played.run.failure.is_none() {
+        let objects = counted(played.account.ledger.totals().allocations, "object");
+        lines.push(("Contents", format!("intact in all {objects}")));
+    }
+    lines.extend(describe_trend(trend, &played).map(|text| ("Trend", text)));
+    lines.extend([
+        facts::peak_live(&played),
+        facts::peak_used(&played.heap),
+        facts::compactions(&played.heap),
+    ]);
+    lines.extend(facts::pauses(&played.heap));
+    if played.run.failure.is_some() {
+        lines.push(("Reproduce", reproduce.clone()));
+    }
+
+    let extra_json = json!({
+        "workload": recipe.workload,
+        "seed": recipe.seed,
+        "frames": played.run.frames,
+        "hours": hours(played.run.frames),
+        "trend": trend,
+        "without_compaction": {
+            "survived": unmoving.run.failure.is_none(),
+            "failure": unmoving.run.failure,
+            "peak_used_bytes": unmoving.heap.peak_used_bytes,
+        },
+    });
+    let headline = headline(recipe, budget, &played, trend);
+    Ok(Findings { headline, facts: lines, reproduce, extra_json, played, peers: Vec::new() })
+}
+
+fn hours(frames: u64) -> f64 {
+    frames as f64 / FRAMES_PER_HOUR as f64
+}
+
+fn headline(recipe: Recipe, budget: u64, played: &Played, trend: &Trend) -> String {
+    let time = game_time(played.run.frames);
+    let run = format!("{time} of the {} workload in a budget of {}", name_of(recipe.workload), bytes(budget));
+    match (&played.run.failure, trend) {
+        (Some(failure), _) => format!("{} after {run}.", fault_name(&failure.fault)),
+        (None, Trend::Growing { .. }) => format!("Survived {run}, but memory grows steadily."),
+        (None, _) => format!("Survived {run}."),
+    }
+}
+
+fn describe_unmoving(unmoving: &Played) -> String {
+    match &unmoving.run.failure {
+        None => format!("survived too, using {}", bytes(unmoving.heap.peak_used_bytes)),
+        Some(failure) => format!(
+            "{} after {}, with {} live",
+            fault_name(&failure.fault).to_lowercase(),
+            game_time(failure.frame),
+            bytes(failure.live_bytes)
+        ),
+    }
+}
+
+fn describe_trend(trend: &Trend, played: &Played) -> Option<String> {
+    let survived = played.run.failure.is_none();
+    match trend {
+        Trend::TooShort { frames_needed } => survived.then(|| {
+            format!("too short to tell; that takes --hours {}", (hours(*frames_needed) * 10.0).ceil() / 10.0)
+        }),
+        Trend::Plateau => Some("a plateau: nothing grows steadily".into()),
+        Trend::Growing { bytes_per_hour, types } => {
+            let mut text = format!("grows by {} an hour: {}", bytes(*bytes_per_hour), types.join(", "));
+            if survived {
+                let frames_left =
+                    played.heap.least_available_bytes * FRAMES_PER_HOUR / bytes_per_hour.max(&1);
+                text += &format!("; about {} left", game_time(frames_left));
+            }
+            Some(text)
+        }
+    }
+}
+
+fn reproduce(recipe: Recipe, budget: u64) -> String {
+    let Recipe { workload, seed, frames, leak_bytes_per_hour } = recipe;
+    // Six decimals tell one frame from the next.
+    let hours = (hours(frames) * 1e6).round() / 1e6;
+    let (workload, budget) = (name_of(workload), exact_bytes(budget));
+    let mut command =
+        format!("snugheap soak --workload {workload} --budget {budget} --hours {hours} --seed {seed}");
+    if leak_bytes_per_hour > 0 {
+        command += &format!(" --leak {}", exact_bytes(leak_bytes_per_hour));
+    }
+    command
+}

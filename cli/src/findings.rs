@@ -1,0 +1,196 @@
+//! What a command found, in the forms that the terminal, the JSON and the report share.
+
+use std::{
+    cmp::Reverse,
+    fmt::{self, Display},
+    time::Duration,
+};
+
+use serde::Serialize;
+use snugheap_cli::{ledger::OriginTotals, trace::Damage};
+
+use crate::{
+    allocator::{Fault, heap::HeapSummary},
+    history::Account,
+    player::{Failure, Run},
+    units,
+};
+
+const TYPES_LISTED: usize = 20;
+
+/// One history, played on the heap.
+pub struct Played {
+    pub account: Account,
+    pub run: Run,
+    pub heap: HeapSummary,
+}
+
+/// One allocator's row in the comparison. Memory is resident memory, less the program's own.
+#[derive(Serialize)]
+pub struct PeerRow {
+    pub allocator: String,
+    pub failure: Option<Failure>,
+    pub peak_live_bytes: u64,
+    pub peak_resident_bytes: u64,
+    pub final_live_bytes: u64,
+    /// After the allocator's own call for giving memory back.
+    pub final_resident_bytes: u64,
+    pub seconds: f64,
+}
+
+pub struct Findings {
+    pub headline: String,
+    /// Labels and their text.
+    pub facts: Vec<(&'static str, String)>,
+    /// A command that plays the same history on the same heap.
+    pub reproduce: String,
+    /// The command's own members of the JSON object.
+    pub extra_json: serde_json::Value,
+    pub played: Played,
+    pub peers: Vec<PeerRow>,
+}
+
+/// Its first column is text, and the others are figures.
+pub struct Table {
+    pub heads: &'static [&'static str],
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Findings {
+    pub fn survived(&self) -> bool {
+        self.played.run.failure.is_none()
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let Damage {
+            unknown_frees,
+            missed_frees,
+            failed_calls,
+            cut_last_line,
+            unterminated_last_line,
+            cut_stream,
+        } = self.played.account.damage;
+        [
+            (cut_stream, "the compressed stream is cut short; what it holds was used".into()),
+            (cut_last_line, "the last line is cut short and was dropped".into()),
+            (
+                unterminated_last_line,
+                "the last line has no newline, so it may be cut; it was used as it is".into(),
+            ),
+            (unknown_frees > 0, format!("skipped {}", units::counted(unknown_frees, "unknown free"))),
+            (failed_calls > 0, format!("skipped {}", units::counted(failed_calls, "failed call"))),
+            (
+                missed_frees > 0,
+                format!(
+                    "kept {} whose ID or address was allocated again without a free",
+                    units::counted(missed_frees, "block")
+                ),
+            ),
+        ]
+        .into_iter()
+        .filter_map(|(applies, text)| applies.then_some(text))
+        .collect()
+    }
+
+    pub fn largest_types(&self) -> Vec<&OriginTotals> {
+        let mut types: Vec<_> =
+            self.played.account.ledger.origins().iter().filter(|of| of.allocations > 0).collect();
+        types.sort_by_key(|of| Reverse(of.peak_live_bytes));
+        types.truncate(TYPES_LISTED);
+        types
+    }
+
+    pub fn peer_table(&self) -> Option<Table> {
+        let row = |peer: &PeerRow| match &peer.failure {
+            Some(failure) => vec![peer.allocator.clone(), fault_name(&failure.fault).to_lowercase()],
+            None => vec![
+                peer.allocator.clone(),
+                units::bytes(peer.peak_resident_bytes),
+                units::excess(peer.peak_resident_bytes, peer.peak_live_bytes),
+                units::bytes(peer.final_resident_bytes),
+                units::duration(Duration::from_secs_f64(peer.seconds)),
+            ],
+        };
+        let longest = self.peers.iter().find(|peer| peer.failure.is_none());
+        let live = longest.map(|peer| {
+            let [peak, end] = [peer.peak_live_bytes, peer.final_live_bytes].map(units::bytes);
+            vec!["(live data)".into(), peak, String::new(), end]
+        });
+        (!self.peers.is_empty()).then(|| Table {
+            heads: &["Allocator", "Peak resident", "Over live", "At end, trimmed", "Time"],
+            rows: self.peers.iter().map(row).chain(live).collect(),
+        })
+    }
+
+    pub fn json(&self) -> serde_json::Result<String> {
+        #[derive(Serialize)]
+        struct Json<'a> {
+            survived: bool,
+            verdict: &'a str,
+            #[serde(flatten)]
+            extra: &'a serde_json::Value,
+            #[serde(flatten)]
+            totals: &'a snugheap_cli::ledger::Totals,
+            #[serde(flatten)]
+            heap: &'a HeapSummary,
+            seconds: f64,
+            failure: &'a Option<Failure>,
+            reproduce: &'a str,
+            warnings: Vec<String>,
+            types: Vec<&'a OriginTotals>,
+            peers: &'a [PeerRow],
+        }
+        serde_json::to_string_pretty(&Json {
+            survived: self.survived(),
+            verdict: &self.headline,
+            extra: &self.extra_json,
+            totals: self.played.account.ledger.totals(),
+            heap: &self.played.heap,
+            seconds: self.played.run.busy.as_secs_f64(),
+            failure: &self.played.run.failure,
+            reproduce: &self.reproduce,
+            warnings: self.warnings(),
+            types: self.largest_types(),
+            peers: &self.peers,
+        })
+    }
+}
+
+pub fn fault_name(fault: &Fault) -> &'static str {
+    match fault {
+        Fault::OutOfMemory(_) => "Out of memory",
+        Fault::FailedCheck(_) => "Failed a check",
+    }
+}
+
+/// The text for the terminal.
+impl Display for Findings {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(out, "{}", self.headline)?;
+        let width = self.facts.iter().map(|(label, _)| label.len()).max().unwrap_or(0);
+        for (label, text) in &self.facts {
+            writeln!(out, "  {label:width$}  {text}")?;
+        }
+        for warning in self.warnings() {
+            writeln!(out, "Note: {warning}.")?;
+        }
+        self.peer_table().map_or(Ok(()), |table| write!(out, "\n{table}"))
+    }
+}
+
+impl Display for Table {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let heads = self.heads.iter().map(|&head| head.into()).collect();
+        let rows = || [&heads].into_iter().chain(&self.rows);
+        let width =
+            |column| rows().filter_map(|row| row.get(column)).map(|cell: &String| cell.chars().count()).max();
+        for row in rows() {
+            for (column, cell) in row.iter().enumerate() {
+                let width = width(column).unwrap_or(0);
+                if column == 0 { write!(out, "  {cell:width$}")? } else { write!(out, "  {cell:>width$}")? }
+            }
+            writeln!(out)?;
+        }
+        Ok(())
+    }
+}
