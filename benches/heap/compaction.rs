@@ -1,0 +1,157 @@
+//! Compacts a heap that occupied 380 MiB before half of its objects were freed at random: at once, and in steps.
+
+use std::hint::black_box;
+use std::time::Duration;
+
+use snugheap::{AnyHandle, Heap, StepLimit};
+
+use crate::case::{Case, Figure, Round, Target, Work};
+use crate::ring;
+use crate::stores::{MIB, Store, age, seeded, shuffled};
+
+const USED_BYTES: usize = 380 * MIB;
+const STEP: Duration = Duration::from_micros(250);
+const REPLACED_BETWEEN_STEPS: usize = 100;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Contents {
+    /// Objects of 24, 48 and 112 B.
+    Objects,
+    /// Objects of 48 B, each with a link to a random survivor.
+    Linked,
+    /// Arrays of 8 B to 16 KiB.
+    Arrays,
+}
+
+#[derive(Clone, Copy)]
+struct Recipe {
+    contents: Contents,
+    aged: bool,
+    prefault: bool,
+}
+
+impl Recipe {
+    fn name(self) -> String {
+        let contents = match self.contents {
+            Contents::Objects => "objects",
+            Contents::Linked => "linked objects",
+            Contents::Arrays => "arrays",
+        };
+        let age = if self.aged { "aged" } else { "fresh" };
+        format!("380 MiB of {contents}, {age}, {}", if self.prefault { "prefaulted" } else { "default" })
+    }
+
+    /// The same `seed` gives the same size.
+    fn add(self, heap: &mut Heap, seed: u16) -> AnyHandle {
+        match (self.contents, seed % 3) {
+            (Contents::Objects, 0) => heap.add([1_u64; 3]).into(),
+            (Contents::Objects, 1) => heap.add([1_u64; 6]).into(),
+            (Contents::Objects, _) => heap.add([1_u64; 14]).into(),
+            (Contents::Linked, _) => heap.add(ring::node(1)).into(),
+            (Contents::Arrays, _) => {
+                heap.alloc_slice_with(1 + usize::from(seed >> 5 >> (seed % 8)), |_| 1_u64).unwrap().into()
+            }
+        }
+    }
+
+    /// The heap, and its survivors with their seeds.
+    fn half_freed(self) -> (Heap, Vec<(AnyHandle, u16)>) {
+        let mut heap = Heap::builder().budget(512 * MIB).prefault(self.prefault).build().unwrap();
+        let (mut rng, mut objects) = (seeded(), Vec::new());
+        while heap.stats().used_bytes < USED_BYTES {
+            objects.extend((0..256).map(|_| rng.u16(..)).map(|seed| (self.add(&mut heap, seed), seed)));
+        }
+        if self.aged {
+            age(&mut heap, objects.iter().map(|&(handle, _)| handle));
+        }
+        objects.retain(|&(handle, _)| rng.bool() || heap.free(handle).map(|()| false).unwrap());
+        if self.contents == Contents::Linked {
+            let ring = shuffled(objects.iter().map(|&(handle, _)| heap.downcast(handle).unwrap()));
+            ring::close_ring(&mut heap, &ring);
+        }
+        (heap, objects)
+    }
+}
+
+/// The outcome is the heap's size afterwards.
+fn at_once(recipe: Recipe) -> impl Work {
+    move |watch| {
+        let (mut heap, _) = recipe.half_freed();
+        assert!(watch.time(|| heap.compact()).reclaimed_bytes > USED_BYTES / 4);
+        heap.stats().used_bytes as u64
+    }
+}
+
+/// Objects are replaced by others of their size, so that the result compares with that of [`at_once`].
+fn in_steps(recipe: Recipe) -> impl Work {
+    move |watch| {
+        let ((mut heap, mut objects), mut rng) = (recipe.half_freed(), seeded());
+        while !watch.time(|| heap.compact_step(StepLimit::time(STEP))).done {
+            for _ in 0..REPLACED_BETWEEN_STEPS {
+                let victim = rng.usize(..objects.len());
+                let (handle, seed) = &mut objects[victim];
+                let new = recipe.add(&mut heap, *seed);
+                heap.free(std::mem::replace(handle, new)).unwrap();
+            }
+        }
+        heap.stats().used_bytes as u64
+    }
+}
+
+fn memcpy() -> impl Work {
+    let (from, mut to) = (vec![1_u8; USED_BYTES], vec![2_u8; USED_BYTES]);
+    move |watch| {
+        watch.time(|| black_box(&mut to).copy_from_slice(black_box(&from)));
+        0
+    }
+}
+
+/// Each figure is that of its best cycle, since the system may interrupt any step.
+fn pauses(name: &str, ours: &[Round], full: &[Round]) -> Vec<Figure> {
+    let percentile = |percent: usize| {
+        let of_round = |round: &Round| {
+            let mut steps = round.laps.clone();
+            steps.sort();
+            steps[(steps.len() * percent).div_ceil(100) - 1]
+        };
+        ours.iter().map(of_round).min().unwrap().as_nanos() as f64
+    };
+    let pause = |label, percent, limits| Figure {
+        name: format!("{name}: {label}"),
+        ours: percentile(percent),
+        peer: Some(("the limit", STEP.as_nanos() as f64)),
+        target: Some(Target::Time(limits)),
+    };
+    let size = Figure {
+        name: format!("{name}: largest final size"),
+        ours: ours.iter().map(|round| round.outcome).max().unwrap() as f64,
+        peer: Some(("compact", full[0].outcome as f64)),
+        target: Some(Target::Size(1.05)),
+    };
+    vec![pause("99th percentile", 99, 1.25), pause("longest step", 100, 4.0), size]
+}
+
+pub fn cases() -> Vec<Case> {
+    let recipe = |contents, aged, prefault| Recipe { contents, aged, prefault };
+    let recipes = [
+        recipe(Contents::Objects, false, false),
+        recipe(Contents::Objects, true, false),
+        recipe(Contents::Linked, false, false),
+        recipe(Contents::Arrays, false, false),
+        recipe(Contents::Objects, false, true),
+        recipe(Contents::Objects, true, true),
+    ];
+    let full = recipes.map(|recipe| {
+        Case::new(format!("compact/{}", recipe.name()), 1, move || at_once(recipe))
+            .peer("memcpy", memcpy)
+            .target(Target::Time(2.0))
+            .analysis(|_, _, _| Vec::new())
+    });
+    let stepped = recipes[..4].iter().map(|&recipe| {
+        Case::new(format!("steps/{}", recipe.name()), 1, move || in_steps(recipe))
+            .peer("compact", move || at_once(recipe))
+            .target(Target::Time(2.0))
+            .analysis(pauses)
+    });
+    full.into_iter().chain(stepped).collect()
+}

@@ -1,0 +1,131 @@
+//! One face for `Heap` and `SlotMap<_, Box<dyn Any>>`, so that both run the same code, and shared set-up.
+
+use std::any::Any;
+
+use fastrand::Rng;
+use slotmap::{DefaultKey, SlotMap};
+use snugheap::{AnyHandle, Handle, Heap, Link, Object};
+
+pub const MIB: usize = 1 << 20;
+pub const BOXES: &str = "SlotMap<_, Box<dyn Any>>";
+
+/// The best safe alternative: objects of any type behind checked keys.
+pub type Boxes = SlotMap<DefaultKey, Box<dyn Any>>;
+
+#[derive(Clone, Copy, Object)]
+pub struct BoxKey(#[object(opaque)] DefaultKey);
+
+pub trait Store: 'static {
+    type Key<T: Object>: Copy + Object;
+    /// What one object keeps of another.
+    type Link<T: Object>: Copy + Object;
+
+    fn empty() -> Self;
+    fn add<T: Object>(&mut self, value: T) -> Self::Key<T>;
+    fn discard<T: Object>(&mut self, key: Self::Key<T>);
+    fn at<T: Object>(&self, key: Self::Key<T>) -> &T;
+    fn at_mut<T: Object>(&mut self, key: Self::Key<T>) -> &mut T;
+    fn link_to<T: Object>(&self, key: Self::Key<T>) -> Self::Link<T>;
+    fn follow<T: Object>(&self, link: Self::Link<T>) -> Option<&T>;
+}
+
+impl Store for Heap {
+    type Key<T: Object> = Handle<T>;
+    type Link<T: Object> = Link<T>;
+
+    /// Default settings, and room to spare.
+    fn empty() -> Self {
+        Heap::new(1024 * MIB).unwrap()
+    }
+    #[inline(always)]
+    fn add<T: Object>(&mut self, value: T) -> Handle<T> {
+        self.alloc(value).unwrap_or_else(|error| panic!("{error}"))
+    }
+    #[inline(always)]
+    fn discard<T: Object>(&mut self, key: Handle<T>) {
+        self.free(key).unwrap();
+    }
+    #[inline(always)]
+    fn at<T: Object>(&self, key: Handle<T>) -> &T {
+        &self[key]
+    }
+    #[inline(always)]
+    fn at_mut<T: Object>(&mut self, key: Handle<T>) -> &mut T {
+        &mut self[key]
+    }
+    #[inline(always)]
+    fn link_to<T: Object>(&self, key: Handle<T>) -> Link<T> {
+        self.link(key)
+    }
+    #[inline(always)]
+    fn follow<T: Object>(&self, link: Link<T>) -> Option<&T> {
+        self.get(link)
+    }
+}
+
+impl Store for Boxes {
+    type Key<T: Object> = BoxKey;
+    type Link<T: Object> = BoxKey;
+
+    fn empty() -> Self {
+        Self::new()
+    }
+    #[inline(always)]
+    fn add<T: Object>(&mut self, value: T) -> BoxKey {
+        BoxKey(self.insert(Box::new(value)))
+    }
+    #[inline(always)]
+    fn discard<T: Object>(&mut self, key: BoxKey) {
+        self.remove(key.0).unwrap();
+    }
+    #[inline(always)]
+    fn at<T: Object>(&self, key: BoxKey) -> &T {
+        self[key.0].downcast_ref().unwrap()
+    }
+    #[inline(always)]
+    fn at_mut<T: Object>(&mut self, key: BoxKey) -> &mut T {
+        self[key.0].downcast_mut().unwrap()
+    }
+    #[inline(always)]
+    fn link_to<T: Object>(&self, key: BoxKey) -> BoxKey {
+        key
+    }
+    #[inline(always)]
+    fn follow<T: Object>(&self, link: BoxKey) -> Option<&T> {
+        self.get(link.0)?.downcast_ref()
+    }
+}
+
+/// A case that runs one function, generic over [`Store`], on the heap and on the boxes.
+macro_rules! beside_boxes {
+    ($name:expr, $operations:expr, $set_up:ident $(::<$($generic:tt),*>)? ($($argument:expr),*)) => {
+        $crate::case::Case::new($name, $operations, move || {
+            $set_up::<snugheap::Heap $($(, $generic)*)?>($($argument),*)
+        })
+        .peer($crate::stores::BOXES, move || {
+            $set_up::<$crate::stores::Boxes $($(, $generic)*)?>($($argument),*)
+        })
+    };
+}
+pub(crate) use beside_boxes;
+
+/// Every side draws the same numbers.
+pub fn seeded() -> Rng {
+    Rng::with_seed(1)
+}
+
+pub fn shuffled<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut items: Vec<T> = items.into_iter().collect();
+    seeded().shuffle(&mut items);
+    items
+}
+
+pub fn prefaulted(budget: usize) -> Heap {
+    Heap::builder().budget(budget).prefault(true).build().unwrap()
+}
+
+/// Takes a heap to the limit of ageing: the order of its table says nothing of the order of its addresses.
+pub fn age(heap: &mut Heap, objects: impl IntoIterator<Item = impl Into<AnyHandle>>) {
+    let order: Vec<AnyHandle> = shuffled(objects.into_iter().map(Into::into));
+    heap.compact_in_order(|roots| roots.add(&order));
+}
