@@ -13,12 +13,12 @@ mod compact;
 mod error;
 pub mod fixed;
 mod heap;
+pub mod inspect;
 mod memory;
 mod reference;
 mod reflect;
 mod region;
 mod schedule;
-#[allow(dead_code, reason = "the inspection tools have yet to use all of it")]
 mod store;
 mod walk;
 

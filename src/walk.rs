@@ -112,7 +112,7 @@ impl<P: Purpose> Visitor for Walk<'_, P> {
     }
 }
 
-trait RootFollower {
+pub(crate) trait RootFollower {
     fn follow(&mut self, visit: &mut dyn FnMut(&mut dyn Visitor));
 }
 
@@ -139,7 +139,7 @@ impl<P: Purpose> RootFollower for Walk<'_, P> {
 /// assert_eq!(collection.freed_objects, 0);
 /// # Ok::<(), snugheap::Error>(())
 /// ```
-pub struct Roots<'walk>(&'walk mut dyn RootFollower);
+pub struct Roots<'walk>(pub(crate) &'walk mut dyn RootFollower);
 
 impl Roots<'_> {
     /// Follows every reference in `value`: a handle, a slice, or any other [`Object`].

@@ -8,6 +8,7 @@ mod builder;
 mod compact;
 mod disjoint;
 mod faults;
+mod inspect;
 mod iterate;
 mod lifetime;
 mod reach;

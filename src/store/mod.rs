@@ -31,6 +31,7 @@ mod rows;
 mod scan;
 mod size_class;
 mod storable;
+mod survey;
 mod table;
 mod types;
 mod usage;

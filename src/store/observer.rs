@@ -4,14 +4,13 @@
 //! paths make anyway then send each allocation and release down the slow path, which does the telling.
 
 use alloc::boxed::Box;
-use core::any::Any;
 
-use super::{EntryIndex, Flags, Store, TypeInfo};
+use super::{EntryIndex, Flags, Request, Store, TypeInfo};
 
 /// Each call comes while the store is consistent, so it may panic.
-pub(crate) trait Observer: Any + Send + Sync {
+pub(crate) trait Observer: Send + Sync {
     /// The object of table entry `entry` has been given room for `bytes`.
-    fn allocated(&mut self, entry: u32, bytes: usize, info: &'static TypeInfo);
+    fn allocated(&mut self, entry: u32, bytes: usize, align: usize, info: &'static TypeInfo);
     /// The object is about to give up its room. A resize is a `freed` and then an `allocated`.
     fn freed(&mut self, entry: u32);
     /// The program has run a full compaction.
@@ -47,8 +46,9 @@ impl Store {
 
     #[inline]
     pub(crate) fn report_allocated(&mut self, live: EntryIndex, bytes: usize) {
-        if let Some(observer) = &mut self.observer {
-            observer.allocated(live.get(), bytes, self.types.get(self.table.entry(live).kind()).info);
+        if self.is_observed() {
+            let Request { info, align, .. } = self.request_for(self.table.entry(live), 0);
+            self.observer.iter_mut().for_each(|observer| observer.allocated(live.get(), bytes, align, info));
         }
     }
 

@@ -341,11 +341,6 @@ impl Table {
         None
     }
 
-    /// Every live entry, in order.
-    pub(crate) fn live(&self) -> impl Iterator<Item = EntryIndex> {
-        core::iter::successors(self.find_from(0, |_| true), |last| self.find_from(last.0 + 1, |_| true))
-    }
-
     pub(super) fn notes(&self, row: usize) -> &RowNotes {
         // SAFETY: `add_row` initialised the notes of each row.
         &(unsafe { core::slice::from_raw_parts(self.notes.as_ptr(), self.row_count()) })[row]

@@ -14,6 +14,13 @@ use crate::region::{Block, block_bytes};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct TypeIndex(pub(super) u16);
 
+impl TypeIndex {
+    #[inline]
+    pub(crate) fn get(self) -> u16 {
+        self.0
+    }
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct TypeRecord {
     /// A copy of `info.id`, one load closer to the check on every access.

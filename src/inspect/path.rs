@@ -1,0 +1,126 @@
+//! Finds a chain of references from a root to an object.
+
+use alloc::vec::Vec;
+use core::fmt;
+
+use super::graph::{self, Arrival, Search};
+use super::{Description, Lifetime};
+use crate::reference::AnyHandle;
+use crate::reflect::{ReferenceKind, Visitor};
+use crate::store::{EntryIndex, Store};
+use crate::walk::{RootFollower, Roots};
+
+/// Why the first object of a [`Path`] is alive. The kinds are tried in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Root {
+    /// One of the roots that the caller named refers to it.
+    Named,
+    /// It lives until the program frees it.
+    Manual,
+    /// It has a [`Strong`](crate::Strong) owner outside the heap, or in an opaque field.
+    OwnedOutside,
+    /// It is out on a lease.
+    Leased,
+    /// It is counted, but all its owners are in objects that no other root reaches: garbage that is still
+    /// to be freed, or a [leaked cycle](crate::Heap::leaked_cycles).
+    Counted,
+}
+
+/// A chain of references from a root to an object. It prints one object a line.
+///
+/// See [`Heap::path_to`](crate::Heap::path_to) for an example.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Path {
+    /// What kind of root it starts from.
+    pub root: Root,
+    /// The first object.
+    pub start: Description,
+    /// Each reference and the object that it leads to. There is none if the object sought is `start`.
+    pub hops: Vec<(ReferenceKind, Description)>,
+}
+
+impl Path {
+    pub(crate) fn find(
+        store: &Store,
+        goal: EntryIndex,
+        name_roots: impl FnOnce(&mut Roots<'_>),
+    ) -> Option<Self> {
+        let mut search = Search::new(store);
+        name_roots(&mut Roots(&mut search));
+        Self::search_from_each_root(search, goal)
+    }
+
+    fn search_from_each_root(mut search: Search<'_>, goal: EntryIndex) -> Option<Self> {
+        let store = search.store;
+        [Root::Named, Root::Manual, Root::OwnedOutside, Root::Leased, Root::Counted].into_iter().find_map(
+            |root| {
+                let start = |index| search.start_at(index);
+                match root {
+                    Root::Named => {}
+                    Root::Manual => store
+                        .alive_objects()
+                        .filter(|&index| Lifetime::of(store, index) == Lifetime::Manual)
+                        .for_each(start),
+                    Root::OwnedOutside => {
+                        graph::owned_elsewhere(store, store.alive_objects()).for_each(start)
+                    }
+                    // A leased object holds no references, so no other one can lead to the goal.
+                    Root::Leased => store.is_lent(goal).then_some(goal).into_iter().for_each(start),
+                    Root::Counted => {
+                        graph::counted(store).filter(|&index| store.owners(index) > 0).for_each(start)
+                    }
+                }
+                search.run(keeps_alive, Some(goal));
+                Self::retrace(&search, root, goal)
+            },
+        )
+    }
+
+    fn retrace(search: &Search<'_>, root: Root, goal: EntryIndex) -> Option<Self> {
+        let (mut at, mut hops) = (goal, Vec::new());
+        while let Arrival::From(holder, kind) = search.arrival(at)? {
+            hops.push((kind, Description::of(search.store, at)));
+            at = holder;
+        }
+        hops.reverse();
+        Some(Self { root, start: Description::of(search.store, at), hops })
+    }
+}
+
+fn keeps_alive(kind: ReferenceKind) -> bool {
+    kind != ReferenceKind::Weak
+}
+
+/// Starts the search at the roots that the caller names.
+impl Visitor for Search<'_> {
+    fn reference(&mut self, kind: ReferenceKind, target: AnyHandle) {
+        if let Some((alive, _)) = self.store.table.alive(target).filter(|_| keeps_alive(kind)) {
+            self.start_at(alive);
+        }
+    }
+
+    fn waits_for_locks(&self) -> bool {
+        true
+    }
+}
+
+impl RootFollower for Search<'_> {
+    fn follow(&mut self, visit: &mut dyn FnMut(&mut dyn Visitor)) {
+        visit(self);
+    }
+}
+
+impl fmt::Display for Path {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason = match self.root {
+            Root::Named => "a named root",
+            Root::Manual => "manual",
+            Root::OwnedOutside => "owned from outside the heap",
+            Root::Leased => "leased",
+            Root::Counted => "owned only by unreachable objects",
+        };
+        write!(f, "{} ({reason})", self.start)?;
+        self.hops.iter().try_for_each(|(kind, object)| write!(f, "\n  {kind:?} to {object}"))
+    }
+}
