@@ -211,6 +211,7 @@ fn frames(criterion: &mut Criterion) {
     let layouts: Vec<_> = (0..FRAME).map(|_| layout()).collect();
     let words = [7u32; 64];
     let mut buffer = Box::new_uninit_slice(ROOM);
+    let aligned = || bumpalo::Bump::<8>::with_min_align_and_capacity(ROOM);
 
     macro_rules! frame {
         ($name:expr, |$arena:ident, $index:ident| $linear:expr, $bumpalo:expr) => {{
@@ -218,6 +219,7 @@ fn frames(criterion: &mut Criterion) {
             group.throughput(Throughput::Elements(FRAME as u64));
             frame!(@one group, "Linear", Linear::new(&mut buffer), $arena, $index, $linear);
             frame!(@one group, "bumpalo", bumpalo::Bump::with_capacity(ROOM), $arena, $index, $bumpalo);
+            frame!(@one group, "bumpalo aligned to 8", aligned(), $arena, $index, $bumpalo);
         }};
         (@one $group:ident, $name:expr, $make:expr, $arena:ident, $index:ident, $call:expr) => {
             $group.bench_function($name, |bencher| {
