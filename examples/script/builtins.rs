@@ -1,0 +1,99 @@
+//! The functions that every script starts with.
+
+use snugheap::Heap;
+
+use crate::fault::Fault;
+use crate::table;
+use crate::value::{Builtin, Value};
+
+pub const ALL: [(&str, Builtin); 13] = [
+    ("+", Builtin(|_, arguments| arithmetic(arguments, i64::checked_add))),
+    ("-", Builtin(|_, arguments| arithmetic(arguments, i64::checked_sub))),
+    ("*", Builtin(|_, arguments| arithmetic(arguments, i64::checked_mul))),
+    ("%", Builtin(|_, arguments| arithmetic(arguments, i64::checked_rem))),
+    ("<", Builtin(|_, arguments| numbers(arguments).map(|(left, right)| Value::Bool(left < right)))),
+    ("=", Builtin(equal)),
+    ("text", Builtin(text)),
+    ("list", Builtin(|heap, items| Ok(Value::List(heap.alloc_slice(items)?)))),
+    ("table", Builtin(new_table)),
+    ("len", Builtin(len)),
+    ("get", Builtin(get)),
+    ("put", Builtin(put)),
+    ("push", Builtin(push)),
+];
+
+fn numbers(arguments: &[Value]) -> Result<(i64, i64), Fault> {
+    match *arguments {
+        [Value::Number(left), Value::Number(right)] => Ok((left, right)),
+        _ => Err(Fault::script("arithmetic takes two numbers")),
+    }
+}
+
+fn arithmetic(arguments: &[Value], operation: fn(i64, i64) -> Option<i64>) -> Result<Value, Fault> {
+    let (left, right) = numbers(arguments)?;
+    operation(left, right).map(Value::Number).ok_or_else(|| Fault::script("overflow or division by zero"))
+}
+
+fn equal(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    Ok(Value::Bool(arguments.windows(2).all(|pair| pair[0].equals(pair[1], heap))))
+}
+
+/// Joins its arguments into a new text, which grows behind one handle.
+fn text(heap: &mut Heap, parts: &[Value]) -> Result<Value, Fault> {
+    let joined = heap.alloc_str("")?;
+    for &part in parts {
+        match part {
+            Value::Text(text) => heap.append(joined, text)?,
+            Value::Number(number) => heap.push_str(joined, &number.to_string())?,
+            _ => return Err(Fault::script("`text` takes texts and numbers")),
+        }
+    }
+    Ok(Value::Text(joined))
+}
+
+fn new_table(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    let (entries, []) = arguments.as_chunks() else {
+        return Err(Fault::script("`table` takes a value after each key"));
+    };
+    let table = table::new(heap)?;
+    entries.iter().try_for_each(|&[key, value]| table::set(heap, table, key, value))?;
+    Ok(Value::Table(table))
+}
+
+fn len(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    let len = match *arguments {
+        [Value::Text(text)] => heap[text].len(),
+        [Value::List(list)] => heap[list].len(),
+        [Value::Table(table)] => heap[table].len,
+        _ => return Err(Fault::script("`len` takes a text, a list or a table")),
+    };
+    Ok(Value::Number(len as i64))
+}
+
+/// Gives nil for an item that is not there.
+fn get(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    let item = match *arguments {
+        [Value::List(list), Value::Number(index)] => {
+            usize::try_from(index).ok().and_then(|index| heap[list].get(index).copied())
+        }
+        [Value::Table(table), key] => table::get(heap, table, key)?,
+        _ => return Err(Fault::script("`get` takes a list and an index, or a table and a key")),
+    };
+    Ok(item.unwrap_or(Value::Nil))
+}
+
+fn put(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    let [Value::Table(table), key, value] = *arguments else {
+        return Err(Fault::script("`put` takes a table, a key and a value"));
+    };
+    table::set(heap, table, key, value)?;
+    Ok(value)
+}
+
+fn push(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
+    let [Value::List(list), value] = *arguments else {
+        return Err(Fault::script("`push` takes a list and a value"));
+    };
+    heap.push(list, value)?;
+    Ok(value)
+}
