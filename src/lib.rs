@@ -55,3 +55,16 @@ pub use schedule::{Reason, Schedule, Scheduled};
 pub use snugheap_derive::Object;
 pub use store::Storable;
 pub use walk::Roots;
+
+/// Runs the code in the guides.
+#[cfg(doctest)]
+mod guides {
+    #[doc = include_str!("../docs/from-slotmap.md")]
+    struct FromSlotmap;
+    #[doc = include_str!("../docs/games.md")]
+    struct Games;
+    #[doc = include_str!("../docs/references-and-lifetimes.md")]
+    struct ReferencesAndLifetimes;
+    #[doc = include_str!("../docs/scripting.md")]
+    struct Scripting;
+}
