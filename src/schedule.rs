@@ -1,5 +1,6 @@
 //! Decides when a game's heap compacts, so that the player never notices.
 
+use core::fmt;
 use core::time::Duration;
 
 use crate::compact::{Compaction, StepLimit};
@@ -30,6 +31,19 @@ pub enum Reason {
     Pressure,
     /// A small step, to drop objects whose last owner is gone, fix links, or finish a cycle.
     Upkeep,
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::LevelLoad => "level load",
+            Self::Checkpoint => "checkpoint",
+            Self::Idle => "idle",
+            Self::Waste => "waste",
+            Self::Pressure => "pressure",
+            Self::Upkeep => "upkeep",
+        })
+    }
 }
 
 /// What a [`Schedule`] did, and why.

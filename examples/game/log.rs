@@ -1,6 +1,6 @@
 //! Prints what the schedule did and why, a line for each cycle of steps.
 
-use snugheap::{Reason, Scheduled};
+use snugheap::{Compaction, Reason, Scheduled};
 
 #[derive(Default)]
 pub struct Log {
@@ -11,8 +11,7 @@ pub struct Log {
 #[derive(Default)]
 struct Cycle {
     steps: usize,
-    moved_objects: usize,
-    reclaimed_bytes: usize,
+    total: Compaction,
 }
 
 impl Log {
@@ -24,13 +23,12 @@ impl Log {
             return;
         }
         self.cycle.steps += 1;
-        self.cycle.moved_objects += compaction.moved_objects;
-        self.cycle.reclaimed_bytes += compaction.reclaimed_bytes;
+        self.cycle.total += compaction;
         if compaction.done {
-            let Cycle { steps, moved_objects, reclaimed_bytes } = std::mem::take(&mut self.cycle);
-            let (reason, kib) = (format!("{reason:?}"), reclaimed_bytes >> 10);
+            let Cycle { steps, total } = std::mem::take(&mut self.cycle);
+            let (moves, kib) = (total.moved_objects, total.reclaimed_bytes >> 10);
             println!(
-                "  frame {frame:3}  {reason:<10}  steps {steps}  moves {moved_objects:5}  reclaimed {kib:4} KiB"
+                "  frame {frame:3}  {reason:<10}  steps {steps}  moves {moves:5}  reclaimed {kib:4} KiB"
             );
         }
     }

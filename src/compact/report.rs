@@ -37,6 +37,17 @@ impl Compaction {
     }
 }
 
+/// Adds a later step to a cycle's total, which is then as `done` as that step.
+impl core::ops::AddAssign for Compaction {
+    fn add_assign(&mut self, step: Self) {
+        self.count_moves(step.moved_objects, step.moved_bytes);
+        self.reclaimed_bytes += step.reclaimed_bytes;
+        self.skipped_objects += step.skipped_objects;
+        self.skipped_bytes += step.skipped_bytes;
+        self.done = step.done;
+    }
+}
+
 /// What [`compact`](crate::Heap::compact) would do now, not counting objects that await `reclaim`.
 ///
 /// ```

@@ -101,6 +101,9 @@ impl HeapBuilder {
     }
 
     /// Makes every new object [managed](Heap::manage), as a scripting runtime wants. Off by default.
+    ///
+    /// Only the program knows its roots, so a full heap never collects by itself: [`collect`](Heap::collect)
+    /// when it is [due](Heap::collection_due), and once more before giving up on a request.
     pub fn managed(self, managed: bool) -> Self {
         Self { managed, ..self }
     }

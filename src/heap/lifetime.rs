@@ -56,6 +56,42 @@ impl Heap {
             .map_err(|error| AllocError::new(error, self.take(handle).expect("nobody else has the handle")))
     }
 
+    /// [`alloc_slice`](Self::alloc_slice) and [`share`](Self::share) in one call.
+    ///
+    /// # Errors
+    /// As for `alloc_slice`.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let path = heap.alloc_shared_slice(&[1, 2, 3])?;
+    /// assert_eq!(heap[&path], [1, 2, 3]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn alloc_shared_slice<T: Object + Clone>(&mut self, items: &[T]) -> Result<Strong<[T]>, Error> {
+        let handle = self.alloc_slice(items)?;
+        self.share_or_free(handle)
+    }
+
+    /// [`alloc_str`](Self::alloc_str) and [`share`](Self::share) in one call.
+    ///
+    /// # Errors
+    /// As for `alloc_str`.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let name = heap.alloc_shared_str("Tux")?;
+    /// assert_eq!(&heap[&name], "Tux");
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn alloc_shared_str(&mut self, text: &str) -> Result<Strong<str>, Error> {
+        let handle = self.alloc_str(text)?;
+        self.share_or_free(handle)
+    }
+
+    fn share_or_free<T: Storable + ?Sized>(&mut self, new: Handle<T>) -> Result<Strong<T>, Error> {
+        self.share(new).or_else(|error| self.free(new).and(Err(error)))
+    }
+
     /// Another owner of a counted object, or `None` if it is not counted or its last owner is gone.
     ///
     /// ```

@@ -125,7 +125,8 @@ impl Heap {
         Ok(unsafe { object.as_mut() })
     }
 
-    /// Whether the object is alive. One that is leased is.
+    /// Whether the object is alive. A leased one is, and so is a counted one until it is
+    /// [reclaimed](Self::reclaim).
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;

@@ -33,6 +33,20 @@ impl<'store, Item> Editing<'store, Item> {
         if index < end { Ok(()) } else { Err(Error::OutOfBounds { index, len: self.len }) }
     }
 
+    /// Takes the item at `index` out of a slice, and closes the gap with at most the last `moved` items.
+    #[inline]
+    pub(super) fn take_out(&mut self, index: usize, moved: usize) -> Result<Item, Error> {
+        self.check(index, self.len)?;
+        let moved = moved.min(self.len - index - 1);
+        // SAFETY: the item is in bounds, and its place is filled before anything can panic.
+        unsafe {
+            let item = self.at(index).read();
+            self.at(self.len - moved).copy_to(self.at(index), moved);
+            self.set_len(self.len - 1);
+            Ok(item)
+        }
+    }
+
     /// # Safety
     /// `position` is at most the capacity.
     #[inline]

@@ -26,7 +26,7 @@ impl Heap {
         }
         let needed =
             len.checked_add(more).ok_or(Error::SizeOverflow { len: more, item_bytes: info.item_bytes })?;
-        let requested = self.store.request_for(entry, needed).bytes()?;
+        let requested = self.store.request_for(entry, needed).bytes()? - len * info.item_bytes;
         self.check_faults(requested)?;
         let generous = self.generous_capacity(capacity, needed, info.item_bytes);
         match self.grow_to(array, generous, requested) {

@@ -167,15 +167,7 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         index: usize,
     ) -> Result<T, Error> {
-        let mut array = self.edit(array)?;
-        array.check(index, array.len)?;
-        // SAFETY: the item is in bounds, and its place is filled before anything can panic.
-        unsafe {
-            let item = array.at(index).read();
-            array.at(index + 1).copy_to(array.at(index), array.len - index - 1);
-            array.set_len(array.len - 1);
-            Ok(item)
-        }
+        self.edit(array)?.take_out(index, usize::MAX)
     }
 
     /// Takes out the item at `index`, and puts the last item in its place.
@@ -196,15 +188,7 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         index: usize,
     ) -> Result<T, Error> {
-        let mut array = self.edit(array)?;
-        array.check(index, array.len)?;
-        // SAFETY: as for `remove`.
-        unsafe {
-            let item = array.at(index).read();
-            array.at(array.len - 1).copy_to(array.at(index), 1);
-            array.set_len(array.len - 1);
-            Ok(item)
-        }
+        self.edit(array)?.take_out(index, 1)
     }
 
     /// Drops the items for which `keep` is false, and keeps the others in order.
