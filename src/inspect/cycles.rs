@@ -30,7 +30,7 @@ impl LeakedCycles {
         graph::owned_elsewhere(store, graph::counted(store)).for_each(|index| search.start_at(index));
         // An object whose last owner another thread has just dropped is on its way out, with what it owns.
         graph::counted(store)
-            .filter(|&index| store.owners(index) == 0)
+            .filter(|&index| graph::is_ownerless(store, index))
             .for_each(|index| search.start_at(index));
         search.run(|kind| kind == ReferenceKind::Strong, None);
 

@@ -6,7 +6,7 @@ use alloc::collections::VecDeque;
 use alloc::vec;
 use alloc::vec::Vec;
 
-use super::Description;
+use super::{Description, Lifetime};
 use crate::reference::AnyHandle;
 use crate::reflect::ReferenceKind;
 use crate::store::{EntryIndex, Flags, Store};
@@ -52,6 +52,17 @@ pub(super) fn owned_elsewhere(
     counted(store).filter(move |&index| store.owners(index) > owners_seen[index.get() as usize] as usize)
 }
 
+/// Where a reference leads, unless the object is gone or only awaits `reclaim`, which no reference prevents.
+pub(super) fn lasting_target(store: &Store, kind: ReferenceKind, target: AnyHandle) -> Option<EntryIndex> {
+    let (alive, _) = store.table.alive(target)?;
+    // A `Strong` is an owner itself, which spares a read of the count.
+    (kind == ReferenceKind::Strong || !is_ownerless(store, alive)).then_some(alive)
+}
+
+pub(super) fn is_ownerless(store: &Store, live: EntryIndex) -> bool {
+    Lifetime::of(store, live) == Lifetime::Counted { owners: 0 }
+}
+
 /// How a search first came to an object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arrival {
@@ -95,7 +106,7 @@ impl<'store> Search<'store> {
         {
             store.visit(holder, &mut |kind, target| {
                 if follows(kind)
-                    && let Some((alive, _)) = store.table.alive(target)
+                    && let Some(alive) = lasting_target(store, kind, target)
                 {
                     self.arrive(alive, Arrival::From(holder, kind));
                 }

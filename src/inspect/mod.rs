@@ -37,3 +37,7 @@ pub use recorder::Recording;
 use crate::Heap;
 
 type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::FixedState>;
+
+#[cfg(all(doctest, feature = "std"))]
+#[doc = include_str!("../../docs/soak-testing.md")]
+struct SoakTestingPage;

@@ -67,9 +67,9 @@ impl Path {
                     }
                     // A leased object holds no references, so no other one can lead to the goal.
                     Root::Leased => store.is_lent(goal).then_some(goal).into_iter().for_each(start),
-                    Root::Counted => {
-                        graph::counted(store).filter(|&index| store.owners(index) > 0).for_each(start)
-                    }
+                    Root::Counted => graph::counted(store)
+                        .filter(|&index| !graph::is_ownerless(store, index))
+                        .for_each(start),
                 }
                 search.run(keeps_alive, Some(goal));
                 Self::retrace(&search, root, goal)
@@ -95,7 +95,7 @@ fn keeps_alive(kind: ReferenceKind) -> bool {
 /// Starts the search at the roots that the caller names.
 impl Visitor for Search<'_> {
     fn reference(&mut self, kind: ReferenceKind, target: AnyHandle) {
-        if let Some((alive, _)) = self.store.table.alive(target).filter(|_| keeps_alive(kind)) {
+        if let Some(alive) = graph::lasting_target(self.store, kind, target).filter(|_| keeps_alive(kind)) {
             self.start_at(alive);
         }
     }
