@@ -19,6 +19,7 @@ pub(crate) trait Observer: Send + Sync {
 
 impl Store {
     /// Replaces the observer, and tells the new one about the objects that are there already.
+    #[cfg_attr(not(feature = "std"), expect(dead_code, reason = "the recorder needs `std`"))]
     pub(crate) fn set_observer(&mut self, observer: Option<Box<dyn Observer>>) -> Option<Box<dyn Observer>> {
         let previous = core::mem::replace(&mut self.observer, observer);
         let observed = self.observer.is_some();
