@@ -3,9 +3,28 @@
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
+use cpu_time::ThreadTime;
+
+/// What a [`Watch`] reads.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    Wall,
+    /// The thread's processor time, page faults included. It leaves out the turns of other programs.
+    Processor,
+}
+
+impl Clock {
+    fn now(self, start: Instant) -> Duration {
+        match self {
+            Self::Wall => start.elapsed(),
+            Self::Processor => ThreadTime::now().as_duration(),
+        }
+    }
+}
+
 /// Times the parts of a round that count. The rest of the round is free.
-#[derive(Default)]
 pub struct Watch {
+    clock: Clock,
     laps: Vec<Duration>,
 }
 
@@ -14,8 +33,9 @@ impl Watch {
     #[inline(never)]
     pub fn time<T>(&mut self, work: impl FnOnce() -> T) -> T {
         let start = Instant::now();
+        let before = self.clock.now(start);
         let result = black_box(black_box(work)());
-        self.laps.push(start.elapsed());
+        self.laps.push(self.clock.now(start) - before);
         result
     }
 }
@@ -38,12 +58,47 @@ pub trait Work: FnMut(&mut Watch) -> u64 + 'static {}
 
 impl<F: FnMut(&mut Watch) -> u64 + 'static> Work for F {}
 
+/// Makes `calls` calls a round, numbered from zero, and sums what they give.
+pub fn repeat<S: 'static>(
+    mut state: S,
+    calls: usize,
+    call: impl Fn(&mut S, usize) -> u64 + 'static,
+) -> impl Work {
+    move |watch| watch.time(|| (0..calls).map(|number| call(black_box(&mut state), number)).sum())
+}
+
+/// Makes `calls` calls a round, going through `items` again and again, and sums what they give.
+pub fn each<S: 'static, I: 'static>(
+    (mut state, items): (S, Vec<I>),
+    calls: usize,
+    call: impl Fn(&mut S, &I) -> u64 + 'static,
+) -> impl Work {
+    move |watch| {
+        let mut pass = || black_box(&items).iter().map(|item| call(&mut state, item)).sum::<u64>();
+        watch.time(|| (0..calls / items.len()).map(|_| pass()).sum())
+    }
+}
+
+/// Times one call a round, on a state that is built anew for it.
+pub fn once<S>(build: impl Fn() -> S + 'static, call: impl Fn(&mut S) -> u64 + 'static) -> impl Work {
+    move |watch| {
+        let mut state = build();
+        watch.time(|| call(&mut state))
+    }
+}
+
+/// Drops a value that the optimiser must have built, and counts one.
+pub fn consume<T>(value: T) -> u64 {
+    drop(black_box(value));
+    1
+}
+
 /// A side that has been set up.
 pub struct Prepared(Box<dyn Work>);
 
 impl Prepared {
-    pub fn round(&mut self) -> Round {
-        let mut watch = Watch::default();
+    pub fn round(&mut self, clock: Clock) -> Round {
+        let mut watch = Watch { clock, laps: Vec::new() };
         let outcome = (self.0)(&mut watch);
         Round { laps: watch.laps, outcome }
     }

@@ -5,7 +5,7 @@ use snugheap::Object;
 use crate::case::{Case, Mean, Target, Work};
 use crate::stores::{Store, beside_boxes, seeded, shuffled};
 
-pub const OPERATIONS: usize = 1_000_000;
+const OPERATIONS: usize = 1_000_000;
 const CHURN: Mean = Mean { name: "alloc and free", target: Target::Rate(2.5) };
 const READS: Mean = Mean { name: "random reads", target: Target::Rate(1.3) };
 
@@ -33,6 +33,11 @@ pub enum Pattern {
     FreeHalf,
 }
 
+/// Fewer for large objects, to keep a round short.
+pub const fn operations<T>() -> usize {
+    if size_of::<T>() > 256 { OPERATIONS / 20 } else { OPERATIONS }
+}
+
 pub fn fill<S: Store, T: Payload>(store: &mut S, live: usize) -> Vec<S::Key<T>> {
     (0..live as u64).map(|number| store.add(T::new(number))).collect()
 }
@@ -53,10 +58,10 @@ pub fn churn_in<S: Store, T: Payload>(mut store: S, live: usize, pattern: Patter
     move |watch| {
         match pattern {
             Pattern::FreeAll => watch.time(|| {
-                (0..OPERATIONS / live).for_each(|_| free_then_refill::<S, T>(&mut store, &mut keys));
+                (0..operations::<T>() / live).for_each(|_| free_then_refill::<S, T>(&mut store, &mut keys));
             }),
             Pattern::ReplaceOne => {
-                let victims: Vec<u32> = (0..OPERATIONS).map(|_| rng.u32(..live as u32)).collect();
+                let victims: Vec<u32> = (0..operations::<T>()).map(|_| rng.u32(..live as u32)).collect();
                 watch.time(|| {
                     for &victim in &victims {
                         let key = &mut keys[victim as usize];
@@ -66,7 +71,7 @@ pub fn churn_in<S: Store, T: Payload>(mut store: S, live: usize, pattern: Patter
                 });
             }
             Pattern::FreeHalf => {
-                for _ in 0..OPERATIONS / (live / 2) {
+                for _ in 0..operations::<T>() / (live / 2) {
                     rng.shuffle(&mut keys);
                     watch.time(|| free_then_refill::<S, T>(&mut store, &mut keys[..live / 2]));
                 }
@@ -98,7 +103,7 @@ fn cases_of<T: Payload>(churns: &mut Vec<Case>, reads: &mut Vec<Case>) {
         let objects = format!("{} B, {live} live", size_of::<T>());
         for (name, pattern) in patterns {
             let name = format!("alloc/{objects}, {name}");
-            churns.push(beside_boxes!(name, OPERATIONS, churn::<T>(live, pattern)).mean(CHURN));
+            churns.push(beside_boxes!(name, operations::<T>(), churn::<T>(live, pattern)).mean(CHURN));
         }
         let case = beside_boxes!(format!("read/{objects}"), OPERATIONS, read::<T>(live));
         reads.push(case.target(Target::Rate(1.0)).mean(READS));

@@ -145,6 +145,7 @@ pub fn cases() -> Vec<Case> {
         Case::new(format!("compact/{}", recipe.name()), 1, move || at_once(recipe))
             .peer("memcpy", memcpy)
             .target(Target::Time(2.0))
+            // A copy has no outcome to compare.
             .analysis(|_, _, _| Vec::new())
     });
     let stepped = recipes[..4].iter().map(|&recipe| {

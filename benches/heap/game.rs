@@ -12,7 +12,7 @@ use crate::stores::{BOXES, Boxes, Store, seeded};
 
 const FRAME: Duration = Duration::from_micros(16_667);
 const FRAMES_IN_AN_HOUR: usize = 60 * 60 * 60;
-const FRAMES_IN_A_WAVE: usize = 600;
+const FRAMES_IN_A_WAVE: usize = 300;
 const SQUADS: usize = 500;
 
 type Position = [i32; 3];

@@ -2,12 +2,14 @@
 //!
 //! ```text
 //! cargo bench --bench heap -- --scoreboard [FILTER]...   rows whose name contains any FILTER
+//! cargo bench --bench heap -- --scoreboard --cpu-time    steadier on a busy machine
 //! cargo bench --bench heap -- [criterion's arguments]
 //! ```
 //!
 //! `SNUGHEAP_TRACES` names a directory of `NAME.trace.zst` files, relative to the workspace's root.
 
 mod arrays;
+mod calls;
 mod case;
 mod churn;
 mod compaction;
@@ -17,7 +19,9 @@ mod lifetimes;
 mod replay;
 mod ring;
 mod scoreboard;
+mod shapes;
 mod stores;
+mod whole_heap;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -25,7 +29,7 @@ use std::time::Duration;
 use criterion::{Criterion, SamplingMode, Throughput};
 use mimalloc::{MiMalloc, sys};
 
-use crate::case::Case;
+use crate::case::{Case, Clock};
 
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
@@ -40,6 +44,9 @@ fn cases() -> Vec<Case> {
         iteration::cases,
         arrays::cases,
         game::cases,
+        shapes::cases,
+        calls::cases,
+        whole_heap::cases,
     ];
     topics.iter().flat_map(|cases| cases()).collect()
 }
@@ -58,7 +65,7 @@ fn run_criterion(cases: &[Case]) {
             let mut prepared = None;
             group.bench_function(side.name, |bencher| {
                 let prepared = prepared.get_or_insert_with(|| side.prepare());
-                bencher.iter_custom(|rounds| (0..rounds).map(|_| prepared.round().time()).sum());
+                bencher.iter_custom(|rounds| (0..rounds).map(|_| prepared.round(Clock::Wall).time()).sum());
             });
         }
     }
@@ -88,6 +95,7 @@ fn main() -> ExitCode {
         eprintln!("no row's name contains any of {filters:?}; `--list` shows the names");
         return ExitCode::from(2);
     }
-    scoreboard::print(&cases, &all_means);
+    let clock = if has("--cpu-time") { Clock::Processor } else { Clock::Wall };
+    scoreboard::print(&cases, &all_means, clock);
     ExitCode::SUCCESS
 }

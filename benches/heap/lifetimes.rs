@@ -7,12 +7,14 @@ use gc_arena::metrics::Pacing;
 use gc_arena::{Arena, Collect, Gc, Mutation, Rootable};
 use snugheap::{Handle, Heap, Object, Strong};
 
-use crate::case::{Case, Target, Watch, Work};
+use crate::case::{Case, Target, Work, consume, each, once};
 use crate::stores::{MIB, Store};
 
 const KEPT_DEPTH: u32 = 16;
 const OWNERS: usize = 10_000;
 const PASSES: usize = 20;
+const CALLS: usize = OWNERS * PASSES;
+const CHAIN: usize = 1_000_000;
 
 /// The depths of the short-lived trees. Each depth gets about as many nodes in all.
 fn depths() -> impl Iterator<Item = u32> {
@@ -97,43 +99,53 @@ fn make_and_release<S: 'static, O: 'static>(
     }
 }
 
-/// Sums what `call` gives for each item, over several passes.
-pub fn each<S: 'static, I: 'static>(
-    mut state: S,
-    items: Vec<I>,
-    call: impl Fn(&mut S, &I) -> u64 + 'static,
-) -> impl Work {
-    move |watch: &mut Watch| {
-        let mut pass = || black_box(&items).iter().map(|item| call(&mut state, item)).sum::<u64>();
-        watch.time(|| (0..PASSES).map(|_| pass()).sum())
-    }
-}
-
 fn each_strong(call: impl Fn(&mut Heap, &Strong<[u64; 6]>) -> u64 + 'static) -> impl Work {
     let mut heap = Heap::empty();
     let owners = (0..OWNERS as u64).map(|number| heap.alloc_shared([number; 6]).unwrap()).collect();
-    each(heap, owners, call)
+    each((heap, owners), CALLS, call)
 }
 
 fn arcs() -> Vec<Arc<[u64; 6]>> {
     (0..OWNERS as u64).map(|number| Arc::new([number; 6])).collect()
 }
 
-/// Drops a value that the optimiser must have built.
-pub fn consume<T>(value: T) -> u64 {
-    drop(black_box(value));
-    1
+#[derive(Object)]
+struct Chain(Option<Strong<Chain>>);
+
+struct ArcChain(Option<Arc<ArcChain>>);
+
+fn release_chain() -> impl Work {
+    let build = || {
+        let mut heap = Heap::empty();
+        let head = (0..CHAIN).fold(None, |next, _| Some(heap.alloc_shared(Chain(next)).unwrap()));
+        (heap, head)
+    };
+    once(build, |(heap, head)| {
+        *head = None;
+        heap.reclaim() as u64
+    })
+}
+
+/// In a loop, since the plain drop would overflow the stack.
+fn release_arc_chain() -> impl Work {
+    let build = || (0..CHAIN).fold(None, |next, _| Some(Arc::new(ArcChain(next))));
+    once(build, |head| {
+        let mut released = 0;
+        while let Some(link) = head.take() {
+            (*head, released) = (Arc::into_inner(link).unwrap().0, released + 1);
+        }
+        released
+    })
 }
 
 pub fn cases() -> Vec<Case> {
     let nodes = depths().chain([KEPT_DEPTH]).map(|depth| (2 << depth) - 1).sum();
-    let calls = OWNERS * PASSES;
     vec![
         Case::new("trees/build, walk and collect, per node", nodes, trees)
             .peer("gc-arena, incremental", || gc_trees(Pacing::DEFAULT))
             .peer("gc-arena, stop the world", || gc_trees(Pacing::STOP_THE_WORLD))
             .target(Target::Rate(2.0)),
-        Case::new("Strong/alloc_shared, drop and reclaim", calls, || {
+        Case::new("Strong/alloc_shared, drop and reclaim", CALLS, || {
             make_and_release(
                 Heap::empty(),
                 |heap, value| heap.alloc_shared(value).unwrap(),
@@ -141,17 +153,18 @@ pub fn cases() -> Vec<Case> {
             )
         })
         .peer("Arc", || make_and_release((), |(), value| Arc::new(value), |()| {})),
-        Case::new("Strong/clone and drop", calls, || each_strong(|_, owner| consume(owner.clone())))
-            .peer("Arc", || each((), arcs(), |(), owner| consume(Arc::clone(owner)))),
-        Case::new("Strong/read", calls, || each_strong(|heap, owner| heap[owner][0]))
-            .peer("Arc", || each((), arcs(), |(), owner| owner[0])),
-        Case::new("Strong/upgrade and drop", calls, || {
+        Case::new("Strong/release a chain, per object", CHAIN, release_chain).peer("Arc", release_arc_chain),
+        Case::new("Strong/clone and drop", CALLS, || each_strong(|_, owner| consume(owner.clone())))
+            .peer("Arc", || each(((), arcs()), CALLS, |(), owner| consume(Arc::clone(owner)))),
+        Case::new("Strong/read", CALLS, || each_strong(|heap, owner| heap[owner][0]))
+            .peer("Arc", || each(((), arcs()), CALLS, |(), owner| owner[0])),
+        Case::new("Strong/upgrade and drop", CALLS, || {
             each_strong(|heap, owner| consume(heap.upgrade(owner.handle()).unwrap()))
         })
         .peer("Arc", || {
             let owners = arcs();
             let weak = owners.iter().map(Arc::downgrade).collect();
-            each(owners, weak, |_, weak| consume(weak.upgrade().unwrap()))
+            each((owners, weak), CALLS, |_, weak| consume(weak.upgrade().unwrap()))
         }),
     ]
 }

@@ -3,6 +3,8 @@
 
 use std::cell::LazyCell;
 use std::fs::{self, File};
+use std::hint::black_box;
+use std::io::{self, Read};
 use std::mem::MaybeUninit;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -10,8 +12,10 @@ use std::{env, ptr, slice};
 
 use mimalloc::sys::{mi_free, mi_malloc};
 use snugheap::{Handle, Heap};
+use snugheap_cli::ledger::Totals;
+use snugheap_cli::trace::{self, Reader};
 
-use crate::case::{Case, Mean, Target, Work};
+use crate::case::{Case, Mean, Target, Watch, Work, consume, repeat};
 use crate::stores::{MIB, prefaulted, seeded};
 
 const TRACES: Mean = Mean { name: "traces", target: Target::Rate(1.0) };
@@ -72,7 +76,7 @@ fn case(name: String, events: usize, history: impl FnOnce() -> History + 'static
     let on_heap = move || {
         let history = Rc::clone(&ours);
         let mut blocks = vec![Handle::default(); history.ids];
-        move |watch: &mut crate::case::Watch| {
+        move |watch: &mut Watch| {
             let mut heap = prefaulted(history.budget);
             play_on_heap(&mut heap, &mut blocks, &history.untimed);
             watch.time(|| play_on_heap(&mut heap, &mut blocks, &history.timed));
@@ -98,26 +102,49 @@ fn on_mimalloc(history: Rc<LazyCell<History, impl FnOnce() -> History + 'static>
     }
 }
 
+fn read_events(input: impl Read, mut emit: impl FnMut(trace::Event)) -> Totals {
+    let mut reader = Reader::new(input).unwrap();
+    while reader.read(&mut emit).unwrap() {}
+    *reader.ledger().totals()
+}
+
 /// The budget is twice the trace's peak.
 fn read_trace(path: &Path) -> History {
-    let text = String::from_utf8(zstd::decode_all(File::open(path).unwrap()).unwrap()).unwrap();
-    let (mut history, mut sizes, mut live_bytes) = (History::default(), Vec::new(), 0);
-    for line in text.lines() {
-        let mut numbers = line.split_ascii_whitespace().skip(1).map(|word| word.parse::<usize>().unwrap());
-        let (Some(id), size) = (numbers.next(), numbers.next()) else { continue };
-        sizes.resize(sizes.len().max(id + 1), None);
-        let old_size = std::mem::replace(&mut sizes[id], size);
-        assert!(old_size.is_some() != size.is_some(), "{}: `{line}` is out of turn", path.display());
-        live_bytes = live_bytes + size.unwrap_or(0) - old_size.unwrap_or(0);
-        history.budget = history.budget.max(2 * live_bytes);
-        history.timed.push(Event { id: id as u32, words: size.map_or(FREE, |size| size.div_ceil(8) as u32) });
-    }
-    let live = (0..).zip(&sizes).filter(|(_, size)| size.is_some());
+    let mut timed = Vec::new();
+    let totals = read_events(File::open(path).unwrap(), |event| match event {
+        trace::Event::Alloc { block, size, .. } => {
+            timed.push(Event { id: block, words: size.div_ceil(8) as u32 })
+        }
+        trace::Event::Free(block) => timed.push(Event { id: block, words: FREE }),
+        trace::Event::Compact => {}
+    });
+    let mut is_live = vec![false; timed.iter().map(|event| event.id as usize + 1).max().unwrap_or(0)];
+    timed.iter().for_each(|event| is_live[event.id as usize] = event.words != FREE);
     History {
-        ids: sizes.len(),
-        leftovers: live.map(|(id, _)| Event { id, words: FREE }).collect(),
-        ..history
+        budget: (2 * totals.peak_live_bytes as usize).max(Heap::MIN_BUDGET),
+        ids: is_live.len(),
+        untimed: Vec::new(),
+        timed,
+        leftovers: (0..)
+            .zip(is_live)
+            .filter_map(|(id, is_live)| is_live.then_some(Event { id, words: FREE }))
+            .collect(),
     }
+}
+
+/// The program's reader, beside the part of its work that it cannot avoid.
+fn reader_case(name: &str, path: &Path) -> Case {
+    let (ours, theirs) = (path.to_owned(), path.to_owned());
+    Case::new(format!("reader/{name}, whole"), 1, move || {
+        repeat(fs::read(&ours).unwrap(), 1, |file, _| {
+            consume(read_events(&file[..], |event| _ = black_box(event)))
+        })
+    })
+    .peer("zstd alone", move || {
+        repeat(fs::read(&theirs).unwrap(), 1, |file, _| {
+            zstd::stream::copy_decode(&file[..], io::sink()).map(consume).unwrap()
+        })
+    })
 }
 
 fn trace_cases() -> Vec<Case> {
@@ -132,21 +159,22 @@ fn trace_cases() -> Vec<Case> {
         eprintln!("skipping traces: no *.trace.zst in {}; set SNUGHEAP_TRACES", directory.display());
     }
     traces.sort();
+    let reader = traces.first().map(|(name, path)| reader_case(name, path));
     let whole_trace = |(name, path): (String, PathBuf)| {
         case(format!("trace/{name}, whole"), 1, move || read_trace(&path))
             .target(Target::Rate(0.6))
             .mean(TRACES)
     };
-    traces.into_iter().map(whole_trace).collect()
+    traces.into_iter().map(whole_trace).chain(reader).collect()
 }
 
 /// Fills a heap with blocks of 8 B to 4 KiB, then frees and allocates at random around that level.
-fn mixed_churn(budget: usize, percent_full: usize) -> History {
+fn mixed_churn(budget: usize, percent_full: f64) -> History {
     let (mut heap, mut rng) = (Heap::new(budget).unwrap(), seeded());
     let mut history = History { budget, ..History::default() };
     let (mut blocks, mut live, mut vacant) = (Vec::new(), Vec::new(), Vec::new());
     while history.timed.len() < CHURN_EVENTS {
-        let is_full = heap.stats().available < budget / 100 * (100 - percent_full);
+        let is_full = heap.stats().available < (budget as f64 * (1.0 - percent_full / 100.0)) as usize;
         let event = if is_full {
             let id = live.swap_remove(rng.usize(..live.len()));
             vacant.push(id);
@@ -168,13 +196,15 @@ fn mixed_churn(budget: usize, percent_full: usize) -> History {
 
 pub fn cases() -> Vec<Case> {
     let heaps = [
-        ("64 KiB", 64 << 10, 50),
-        ("4 MiB", 4 * MIB, 50),
-        ("64 MiB", 64 * MIB, 50),
-        ("3 GiB", 3072 * MIB, 50),
-        ("64 MiB", 64 * MIB, 90),
-        ("4 MiB", 4 * MIB, 99),
-        ("64 MiB", 64 * MIB, 99),
+        ("64 KiB", 64 << 10, 50.0),
+        ("4 MiB", 4 * MIB, 50.0),
+        ("64 MiB", 64 * MIB, 50.0),
+        ("2 GiB", 2048 * MIB, 50.0),
+        ("64 MiB", 64 * MIB, 90.0),
+        ("4 MiB", 4 * MIB, 99.0),
+        ("64 MiB", 64 * MIB, 99.0),
+        ("8 MiB", 8 * MIB, 99.9),
+        ("128 MiB", 128 * MIB, 99.9),
     ];
     let churns = heaps.map(|(size, budget, percent)| {
         case(format!("mixed sizes/{size} heap, {percent}% full"), CHURN_EVENTS, move || {

@@ -2,19 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use crate::case::{Case, Figure, Mean, Round, Side, Target};
+use crate::case::{Case, Clock, Figure, Mean, Round, Side, Target};
 
 const MIN_ROUNDS: usize = 3;
 /// Quick cases go on taking turns for this long.
 const TIME_PER_CASE: Duration = Duration::from_millis(500);
 
 /// `all_means` has an item for each case that belongs to a mean, so that a filtered mean is not judged.
-pub fn print(cases: &[Case], all_means: &[Mean]) {
+pub fn print(cases: &[Case], all_means: &[Mean], clock: Clock) {
     println!("| Work | snugheap | Peer | Ratio | Target | Met |\n|---|--:|---|--:|--:|---|");
     for run in cases.chunk_by(|a, b| a.mean == b.mean) {
         let mut log_sum = 0.0;
         for case in run {
-            let figures = measure(case);
+            let figures = measure(case, clock);
             figures.iter().for_each(print_figure);
             log_sum += figures[0].peer.map_or(0.0, |(_, peer)| (figures[0].ours / peer).ln());
         }
@@ -26,12 +26,12 @@ pub fn print(cases: &[Case], all_means: &[Mean]) {
     }
 }
 
-fn measure(case: &Case) -> Vec<Figure> {
+fn measure(case: &Case, clock: Clock) -> Vec<Figure> {
     let mut sides: Vec<_> = case.sides.iter().map(Side::prepare).collect();
     let mut rounds: Vec<Vec<Round>> = sides.iter().map(|_| Vec::new()).collect();
     let start = Instant::now();
     while rounds[0].len() < MIN_ROUNDS || start.elapsed() < TIME_PER_CASE {
-        let turn: Vec<_> = sides.iter_mut().map(|side| side.round()).collect();
+        let turn: Vec<_> = sides.iter_mut().map(|side| side.round(clock)).collect();
         let agree = turn.iter().all(|round| round.outcome == turn[0].outcome);
         assert!(agree || case.analysis.is_some(), "{}: the sides computed different results", case.name);
         rounds.iter_mut().zip(turn).for_each(|(rounds, round)| rounds.push(round));
