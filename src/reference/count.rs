@@ -232,7 +232,8 @@ impl Count {
             let queue = &raw const (*shared.as_ptr()).queue;
             let mut first = (*queue).load(Acquire);
             while first != CLOSED {
-                self.word().store(QUEUED | first, Relaxed);
+                // Released, since `is_leased` and `try_orphan` may learn from this value that a lease has ended.
+                self.word().store(QUEUED | first, Release);
                 match (*queue).compare_exchange_weak(first, self.index, Release, Acquire) {
                     Ok(_) => return,
                     Err(now) => first = now,
