@@ -55,6 +55,8 @@ impl Fingerprint {
 pub(crate) struct Compactor {
     phase: Phase,
     pub(super) stranded: Stranded,
+    /// How many more released objects the next cycle waits for, once it has begun to wait.
+    awaited: Option<usize>,
     /// Objects have moved since the links were last fixed.
     pub(super) links_are_stale: bool,
     /// How the last cycle left the heap, and the largest object that it could move.
@@ -71,6 +73,7 @@ impl Compactor {
         Self {
             phase: Phase::Idle,
             stranded: Stranded::default(),
+            awaited: None,
             links_are_stale: false,
             settled: None,
             hopeless: None,
@@ -145,13 +148,18 @@ impl Compactor {
     pub(crate) fn step(&mut self, store: &mut Store, limit: StepLimit, may_begin_moving: bool) -> Compaction {
         let used_before = store.used_bytes();
         let mut pass = Pass::new(store, Policy::Slide, Meter::new(limit));
-        while pass.store.reclaim_next().is_some() {
+        // A program may release objects faster than its steps drop them, so the wait has a bound.
+        let mut awaited = self.awaited.take().unwrap_or(pass.store.live_objects());
+        while let Some(had_object) = pass.store.reclaim_next() {
+            awaited = awaited.saturating_sub(had_object.into());
             pass.meter.spend(RELEASE);
             if pass.meter.is_half_spent() {
                 break;
             }
         }
-        if matches!(self.phase, Phase::Idle) && !pass.store.has_queued() {
+        if !self.is_mid_cycle() && awaited > 0 && pass.store.has_queued() {
+            self.awaited = Some(awaited);
+        } else if !self.is_mid_cycle() {
             if may_begin_moving && self.is_worth_moving(pass.store, limit) {
                 self.begin_blocks(pass.store);
             } else if self.has_stale_links(pass.store) || (may_begin_moving && pass.store.surplus_bytes() > 0)
