@@ -13,6 +13,8 @@ const TOLERATED_PART: usize = 16;
 const TOLERATED_PART_WHEN_TIGHT: usize = 256;
 /// Unless the budget is running out, less waste than this never starts a cycle.
 const NEGLIGIBLE_BYTES: usize = 256 << 10;
+/// Leases that come and go start a cycle only after this many frames of rest from the last such one.
+const REST_FRAMES: u32 = 60;
 
 /// Why a [`Schedule`] compacted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -87,6 +89,12 @@ pub struct Schedule {
     stubborn_bytes: usize,
     /// The leases that were out at the last frame.
     leases: usize,
+    /// A lease has ended since the stubborn bytes were counted.
+    lease_ended: bool,
+    /// The frames to go until that may start a cycle.
+    rest_frames: u32,
+    /// A frame has skipped an object, which a checkpoint's limit may cover.
+    skipped: bool,
 }
 
 impl Default for Schedule {
@@ -101,6 +109,9 @@ impl Default for Schedule {
             cycle: None,
             stubborn_bytes: 0,
             leases: 0,
+            lease_ended: false,
+            rest_frames: 0,
+            skipped: false,
         }
     }
 }
@@ -143,6 +154,7 @@ impl Schedule {
         } else {
             self.idle_for.map(|idle| idle.saturating_add(elapsed))
         };
+        self.rest_frames = self.rest_frames.saturating_sub((!heap.is_compacting()).into());
         let waste = self.new_waste(heap);
         if !had_input && self.idle_for.is_some_and(|idle| idle >= self.idle_after) && wasted_bytes(heap) > 0 {
             self.idle_for = None;
@@ -163,7 +175,9 @@ impl Schedule {
     /// Call at a moment that can take a few milliseconds, such as a door or a save. `None` if there was
     /// nothing to gain.
     pub fn checkpoint(&mut self, heap: &mut Heap) -> Option<Scheduled> {
-        let is_worth_it = self.new_waste(heap) > 0 || heap.is_compacting() || heap.has_chores();
+        self.rest_frames = 0;
+        let is_worth_it =
+            self.new_waste(heap) > 0 || self.skipped || heap.is_compacting() || heap.has_chores();
         is_worth_it.then(|| self.step(heap, self.checkpoint_limit, Reason::Checkpoint))
     }
 
@@ -183,8 +197,11 @@ impl Schedule {
     /// The waste beyond what the last cycle had to leave.
     fn new_waste(&mut self, heap: &Heap) -> usize {
         let (waste, leases) = (wasted_bytes(heap), heap.store.leases());
-        let fewer_leases = leases < core::mem::replace(&mut self.leases, leases);
-        self.stubborn_bytes = if fewer_leases { 0 } else { self.stubborn_bytes.min(waste) };
+        self.lease_ended |= leases < core::mem::replace(&mut self.leases, leases);
+        if self.lease_ended && self.rest_frames == 0 {
+            (self.stubborn_bytes, self.lease_ended, self.rest_frames) = (0, false, REST_FRAMES);
+        }
+        self.stubborn_bytes = self.stubborn_bytes.min(waste);
         waste - self.stubborn_bytes
     }
 
@@ -199,6 +216,8 @@ impl Schedule {
     }
 
     fn conclude(&mut self, heap: &Heap, reason: Reason, compaction: Compaction) -> Scheduled {
+        let is_small = matches!(reason, Reason::Waste | Reason::Pressure | Reason::Upkeep);
+        self.skipped = is_small && (self.skipped || compaction.skipped_objects > 0);
         if compaction.done {
             (self.cycle, self.leases) = (None, heap.store.leases());
             self.stubborn_bytes = heap.stranded_bytes();
