@@ -13,6 +13,8 @@ const BLOCKS_PER_REQUEST: usize = 3;
 const DEAR_BLOCK: usize = 4;
 /// After passing over this many dear blocks, there is probably nothing cheaper.
 const MAX_PASSED_OVER: usize = 8;
+/// Empty table pages are worth a sweep once they are this part of the used bytes.
+const EMPTY_PAGES_PART: usize = 32;
 
 /// Tries a request once. It looks up its objects anew each time, since they can move or be reclaimed.
 pub(crate) type Attempt<'a> = dyn FnMut(&mut Store, Effort) -> Result<(), Shortage> + 'a;
@@ -84,6 +86,13 @@ impl Compactor {
             return None;
         }
         self.count_forced();
+        // New objects would otherwise be sprinkled over the empty pages, and keep them all.
+        if store.empty_page_bytes() > store.used_bytes() / EMPTY_PAGES_PART {
+            sweep(store);
+            if let Some(outcome) = pending.retry(store, Effort::Usual) {
+                return Some(outcome);
+            }
+        }
         for _ in 0..BLOCKS_PER_REQUEST {
             match pending.shortage {
                 Shortage::Hole(bytes) if bytes <= store.used_bytes() / 4 && pending.is_affordable(store) => {
@@ -109,10 +118,7 @@ impl Compactor {
         if !pending.is_affordable(store) || self.hopeless == Some(Fingerprint::of(store)) {
             return None;
         }
-        let first = store.region.first();
-        // SAFETY: the first block is a current one.
-        unsafe { visit_from(&mut Pass::unlimited(store, Policy::Stay), first, |_, _| Some(true)) };
-        store.trim_counts();
+        sweep(store);
         let outcome = pending.retry(store, Effort::Usual);
         self.hopeless = outcome.is_none().then(|| Fingerprint::of(store));
         outcome
@@ -160,6 +166,14 @@ impl Compactor {
             Error::Full { requested, available: store.available_of(free), budget: store.budget() }
         }
     }
+}
+
+/// Frees the empty pools, table pages and count pages. Nothing moves.
+fn sweep(store: &mut Store) {
+    let first = store.region.first();
+    // SAFETY: the first block is a current one.
+    unsafe { visit_from(&mut Pass::unlimited(store, Policy::Stay), first, |_, _| Some(true)) };
+    store.trim_counts();
 }
 
 /// Moves about as little as it takes to get a hole of `bytes`: it empties one pool, and then grows the

@@ -27,6 +27,8 @@ pub(crate) struct Table {
     retired_generation: u32,
     /// How many pages have a live entry.
     occupied_rows: usize,
+    /// How many pages are not absent.
+    pages: usize,
     notes: NonNull<RowNotes>,
     max_rows: usize,
     dead_page: Place,
@@ -50,6 +52,7 @@ impl Table {
                 page_shift: geometry.page_shift,
                 retired_generation: first_generation.wrapping_add(RETIRED_AGE),
                 occupied_rows: 0,
+                pages: 0,
                 notes: base.add(geometry.row_notes).cast(),
                 max_rows: geometry.max_rows,
                 dead_page: Place::at(geometry.dead_page),
@@ -257,6 +260,7 @@ impl Table {
         // SAFETY: the page is now initialised.
         unsafe { self.move_page(row, page) };
         self.row_mut(row).first_bare = 1;
+        self.pages += 1;
         self.absent.remove(row);
         self.with_bare_entries.insert(row);
     }
@@ -272,6 +276,7 @@ impl Table {
     pub(super) fn drop_page(&mut self, row: usize) {
         let floor = self.entries(row).iter().map(|entry| self.age(entry.generation)).max().unwrap_or(0);
         self.notes_mut(row).floor = floor;
+        self.pages -= 1;
         self.row_mut(row).first_bare = 0;
         self.with_bare_entries.remove(row);
         if floor != RETIRED_AGE {
@@ -296,6 +301,10 @@ impl Table {
     #[inline]
     pub(crate) fn end(&self) -> u32 {
         self.row_count << self.page_shift
+    }
+
+    pub(super) fn empty_pages(&self) -> usize {
+        self.pages - self.occupied_rows
     }
 
     pub(super) fn occupied_rows(&self) -> usize {
@@ -435,6 +444,8 @@ impl Table {
                 self.with_bare_entries.contains(row) == (chained > 0),
             )?;
         }
+        let pages = (0..self.row_count()).filter_map(|row| self.page(row)).count();
+        recount("pages of the table", self.pages, pages)?;
         let occupied = (0..self.row_count()).filter(|&row| self.live_in(row) > 0).count();
         recount("pages with a live entry", self.occupied_rows, occupied)
     }

@@ -52,6 +52,11 @@ impl Store {
         blocks - packed_blocks + (self.counts.bytes() - self.counts.needed_bytes())
     }
 
+    /// The table's pages that have no live entry.
+    pub(crate) fn empty_page_bytes(&self) -> usize {
+        self.table.empty_pages() * self.geometry.page_bytes()
+    }
+
     /// The free bytes, in one piece, after a full compaction with no lease out.
     pub(crate) fn spare_bytes(&self) -> usize {
         self.room_above_top() + self.reclaimable_bytes()
