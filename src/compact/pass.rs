@@ -224,7 +224,8 @@ impl<'store> Pass<'store> {
                 fitting.take(BACKFILL_CANDIDATES).filter(|&hole| hole < block).min().map(Destination::Hole)
             }
             Policy::Evict => {
-                match region.find_hole(bytes).filter(|&hole| Some(hole) != gap && hole != next) {
+                let elsewhere = region.some_holes_for(bytes).find(|&hole| Some(hole) != gap && hole != next);
+                match elsewhere {
                     Some(hole) => Some(Destination::Hole(hole)),
                     None => (next != region.top() && self.store.prepare_top(bytes) == Ok(true))
                         .then_some(Destination::AboveTop),

@@ -93,6 +93,13 @@ impl Region {
         }
     }
 
+    /// A few holes with room for `bytes`, the best first. Constant time.
+    pub(crate) fn some_holes_for(&self, bytes: usize) -> impl Iterator<Item = Block> {
+        // SAFETY: MERGED: the lists hold holes.
+        let others = self.holes_from(bytes).take(4).filter(move |&hole| unsafe { self.size(hole) } >= bytes);
+        self.find_hole(bytes).into_iter().chain(others)
+    }
+
     /// Every hole that might hold `bytes`, from the lowest bin up.
     fn holes_from(&self, bytes: usize) -> impl Iterator<Item = Block> {
         let lowest = (bytes <= self.hole_bytes).then(|| Bin::of(granules(bytes)));
