@@ -14,6 +14,8 @@ mod lifetime;
 mod reach;
 mod release;
 mod stats;
+#[cfg(test)]
+mod wear;
 
 use core::fmt;
 
