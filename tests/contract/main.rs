@@ -1,0 +1,19 @@
+//! What the heap promises, tested through its public interface, a module for each topic.
+
+#![cfg(all(feature = "std", not(loom)))]
+
+mod arrays;
+mod budget;
+mod collection;
+mod counting;
+mod creation;
+mod determinism;
+mod leases;
+mod links;
+mod objects;
+mod panics;
+mod placement;
+mod references;
+mod schedule;
+mod steps;
+mod support;
