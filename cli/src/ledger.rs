@@ -100,7 +100,7 @@ impl Ledger {
     }
 
     /// Counts a new block and gives it a number. `origin` must come from this ledger.
-    #[inline]
+    #[inline(always)]
     pub fn alloc(&mut self, size: u64, origin: Origin) -> BlockId {
         let totals = &mut self.totals;
         totals.allocations += 1;

@@ -1,4 +1,4 @@
-//! Turns a trace's IDs and addresses into block numbers, within the limits, and counts the damage.
+//! Turns a trace's IDs and addresses into events with block numbers, within the limits, and counts the damage.
 
 use foldhash::HashMap;
 
@@ -15,38 +15,36 @@ pub(super) struct Blocks {
     /// Keys that are small beside the count of blocks index this table, which is faster than hashing.
     by_small_key: Vec<BlockId>,
     by_large_key: HashMap<u64, BlockId>,
+    /// Frees come in runs. Looked up together, away from the parsing, their cache misses overlap.
+    freed_keys: Vec<u64>,
+    events: Vec<Event>,
 }
 
 impl Blocks {
-    /// A block that has no key.
+    /// Allocates a block that has no key.
     #[inline]
-    pub fn open(&mut self, size: u64, origin: Origin) -> Result<BlockId, Problem> {
+    pub fn open(&mut self, size: u64, align: u16, origin: Origin) -> Result<BlockId, Problem> {
         if size > MAX_BLOCK_BYTES {
             return Err(Problem::BlockTooLarge(size));
         }
+        self.settle_frees();
         Problem::check_room(self.ledger.totals().leaked_objects as usize, "live objects")?;
-        Ok(self.ledger.alloc(size, origin))
+        let block = self.ledger.alloc(size, origin);
+        self.events.push(Event::Alloc { block, size, align });
+        Ok(block)
     }
 
     /// Frees the block, or counts an unknown free if there is none.
     #[inline]
-    pub fn close(&mut self, block: Option<BlockId>) -> Option<Event> {
-        match block {
-            Some(block) => self.ledger.free(block),
-            None => self.damage.unknown_frees += 1,
-        }
-        block.map(Event::Free)
+    pub fn close(&mut self, block: Option<BlockId>) {
+        let Some(block) = block else { return self.damage.unknown_frees += 1 };
+        self.ledger.free(block);
+        self.events.push(Event::Free(block));
     }
 
     #[inline]
-    pub fn alloc(
-        &mut self,
-        key: u64,
-        size: u64,
-        align: u16,
-        origin: Origin,
-    ) -> Result<Option<Event>, Problem> {
-        let block = self.open(size, origin)?;
+    pub fn alloc(&mut self, key: u64, size: u64, align: u16, origin: Origin) -> Result<(), Problem> {
+        let block = self.open(size, align, origin)?;
         let older = if key < 2 * self.ledger.totals().peak_live_objects + 1024 {
             let older = self.forget(key);
             if key as usize >= self.by_small_key.len() {
@@ -59,13 +57,32 @@ impl Blocks {
             self.by_large_key.insert(key, block)
         };
         self.damage.missed_frees += u64::from(older.is_some());
-        Ok(Some(Event::Alloc { block, size, align }))
+        Ok(())
     }
 
     #[inline]
-    pub fn free(&mut self, key: u64) -> Option<Event> {
-        let block = self.forget(key);
-        self.close(block)
+    pub fn free(&mut self, key: u64) {
+        self.freed_keys.push(key);
+    }
+
+    pub fn compact(&mut self) {
+        self.settle_frees();
+        self.events.push(Event::Compact);
+    }
+
+    /// The events since the last call.
+    pub fn take_events(&mut self) -> impl Iterator<Item = Event> {
+        self.settle_frees();
+        self.events.drain(..)
+    }
+
+    #[inline]
+    fn settle_frees(&mut self) {
+        for index in 0..self.freed_keys.len() {
+            let block = self.forget(self.freed_keys[index]);
+            self.close(block);
+        }
+        self.freed_keys.clear();
     }
 
     #[inline]

@@ -66,6 +66,9 @@ pub enum Problem {
         /// The newest version known here.
         newest: u64,
     },
+    /// The first line holds a carriage return that no line feed follows.
+    #[error("lines must end in LF or CRLF, and these end in a bare CR")]
+    BareCarriageReturn,
     /// The line passes [`MAX_LINE_BYTES`].
     #[error("the line is longer than the limit of {} MiB", MAX_LINE_BYTES >> 20)]
     LineTooLong,

@@ -3,6 +3,19 @@
 use super::Problem;
 use crate::ledger::printable;
 
+/// Each byte's value as a digit. Telling figures from letters by a branch would be a guess at every digit.
+const DIGITS: [u8; 256] = {
+    let mut digits = [u8::MAX; 256];
+    let mut byte = 0;
+    while byte < digits.len() {
+        if let Some(digit) = (byte as u8 as char).to_digit(16) {
+            digits[byte] = digit as u8;
+        }
+        byte += 1;
+    }
+    digits
+};
+
 /// The rest of a line. Spaces, tabs and a carriage return all separate fields.
 #[derive(Clone, Copy)]
 pub(super) struct Fields<'a>(&'a [u8]);
@@ -43,7 +56,7 @@ impl<'a> Fields<'a> {
     }
 
     #[inline]
-    fn number<const RADIX: u32>(
+    fn number<const RADIX: u8>(
         &mut self,
         mut rest: &'a [u8],
         expected: &'static str,
@@ -51,7 +64,8 @@ impl<'a> Fields<'a> {
         let length = rest.len();
         let mut value = 0u64;
         while let [byte, tail @ ..] = rest
-            && let Some(digit) = char::from(*byte).to_digit(RADIX)
+            && let digit = DIGITS[usize::from(*byte)]
+            && digit < RADIX
             && let Some(longer) = value.checked_mul(RADIX.into()).and_then(|v| v.checked_add(digit.into()))
         {
             (value, rest) = (longer, tail);

@@ -1,6 +1,6 @@
 //! Parses heaptrack's output, interpreted and raw. All its numbers are hexadecimal.
 
-use super::{Blocks, Event, Fields, Problem, blocks::NO_BLOCK};
+use super::{Blocks, Fields, Problem, blocks::NO_BLOCK};
 use crate::ledger::{BlockId, Origin, shorten};
 
 const NEWEST_VERSION: u64 = 3;
@@ -51,29 +51,25 @@ impl Heaptrack {
     }
 
     #[inline]
-    pub fn parse(
-        &mut self,
-        kind: &[u8],
-        mut fields: Fields,
-        blocks: &mut Blocks,
-    ) -> Result<Option<Event>, Problem> {
+    pub fn parse(&mut self, kind: &[u8], mut fields: Fields, blocks: &mut Blocks) -> Result<(), Problem> {
         match kind {
             b"+" => self.alloc(fields, blocks),
             b"-" => {
                 let key = fields.hex(NUMBER)?;
                 fields.end()?;
-                Ok(if self.raw == Some(false) {
+                if self.raw == Some(false) {
                     blocks.close(self.take_newest(key))
                 } else {
                     blocks.free(key)
-                })
+                }
+                Ok(())
             }
-            _ => self.define(kind, fields, blocks).map(|()| None),
+            _ => self.define(kind, fields, blocks),
         }
     }
 
     #[inline]
-    fn alloc(&mut self, field: Fields, blocks: &mut Blocks) -> Result<Option<Event>, Problem> {
+    fn alloc(&mut self, field: Fields, blocks: &mut Blocks) -> Result<(), Problem> {
         let mut fields = field;
         let first = fields.hex(NUMBER)?;
         if *self.raw.get_or_insert(!fields.is_empty()) {
@@ -85,10 +81,10 @@ impl Heaptrack {
         fields.end()?;
         let row = usize::try_from(first).ok().and_then(|index| self.rows.get_mut(index));
         let row = row.ok_or_else(|| field.refuse("the index of an earlier `a` line"))?;
-        let block = blocks.open(row.size, row.origin)?;
+        let block = blocks.open(row.size, 1, row.origin)?;
         self.older_block.resize(self.older_block.len().max(block as usize + 1), NO_BLOCK);
         self.older_block[block as usize] = std::mem::replace(&mut row.newest_block, block);
-        Ok(Some(Event::Alloc { block, size: row.size, align: 1 }))
+        Ok(())
     }
 
     /// The file does not say which block of a row is freed. Most blocks die young, so take the newest.

@@ -110,17 +110,20 @@ impl<'a> Reader<'a> {
     ///
     /// # Errors
     /// If the input cannot be read, is no trace, has a bad line or passes a limit of this module.
-    pub fn read(&mut self, mut emit: impl FnMut(Event)) -> Result<bool, Error> {
+    pub fn read(&mut self, emit: impl FnMut(Event)) -> Result<bool, Error> {
         let parser = &mut self.parser;
-        if self.lines.read(|line| parser.parse(line, &mut emit))? {
-            return Ok(true);
+        let more = self.lines.read(|line| parser.parse(line))?;
+        if !more {
+            parser.blocks.damage.cut_stream = self.lines.was_cut();
+            parser
+                .parse_unterminated(&self.lines.take_rest())
+                .map_err(|problem| self.lines.at_line(problem))?;
         }
-        parser.blocks.damage.cut_stream = self.lines.was_cut();
-        parser.parse_unterminated(&self.lines.take_rest(), &mut emit).map_err(|p| self.lines.at_line(p))?;
+        parser.blocks.take_events().for_each(emit);
         match parser.syntax {
-            Some(_) => Ok(false),
             None if self.lines.was_cut() => Err(Error::CutBeforeStart),
-            None => Err(Error::Empty),
+            None if !more => Err(Error::Empty),
+            _ => Ok(more),
         }
     }
 
@@ -176,7 +179,11 @@ struct Parser {
 
 impl Parser {
     #[inline]
-    fn parse(&mut self, line: &[u8], emit: &mut impl FnMut(Event)) -> Result<(), Problem> {
+    fn parse(&mut self, line: &[u8]) -> Result<(), Problem> {
+        // A file whose lines end in bare carriage returns would pass for one line of a kind to skip.
+        if self.syntax.is_none() && line.trim_ascii().contains(&b'\r') {
+            return Err(Problem::BareCarriageReturn);
+        }
         let mut fields = Fields::new(line);
         let kind = fields.word();
         match kind.first() {
@@ -188,15 +195,11 @@ impl Parser {
             Some(syntax) => syntax,
             unknown => unknown.insert(Syntax::of(line)?),
         };
-        let event = match syntax {
-            Syntax::Native(native) => native.parse(kind, fields, &mut self.blocks)?,
-            Syntax::Heaptrack(heaptrack) => heaptrack.parse(kind, fields, &mut self.blocks)?,
-            Syntax::Mtrace => mtrace::parse(kind, fields, &mut self.blocks)?,
-        };
-        if let Some(event) = event {
-            emit(event);
+        match syntax {
+            Syntax::Native(native) => native.parse(kind, fields, &mut self.blocks),
+            Syntax::Heaptrack(heaptrack) => heaptrack.parse(kind, fields, &mut self.blocks),
+            Syntax::Mtrace => mtrace::parse(kind, fields, &mut self.blocks),
         }
-        Ok(())
     }
 
     #[cold]
@@ -209,14 +212,14 @@ impl Parser {
 
     /// A profiler ends every line, so there a missing newline means a cut, even if the fragment parses.
     /// People also write snugheap traces in editors, which may leave the last newline out.
-    fn parse_unterminated(&mut self, line: &[u8], emit: &mut impl FnMut(Event)) -> Result<(), Problem> {
+    fn parse_unterminated(&mut self, line: &[u8]) -> Result<(), Problem> {
         if line.trim_ascii().is_empty() {
             return Ok(());
         }
         let may_be_whole = !self.blocks.damage.cut_stream;
         let is_only_line = self.syntax.is_none();
         if may_be_whole && matches!(self.syntax, None | Some(Syntax::Native(_))) {
-            match self.parse(line, emit) {
+            match self.parse(line) {
                 Ok(()) => {
                     self.blocks.damage.unterminated_last_line = true;
                     return Ok(());

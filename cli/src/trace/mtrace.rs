@@ -1,6 +1,6 @@
 //! Parses the log of glibc's `mtrace()`.
 
-use super::{Blocks, Event, Fields, Problem};
+use super::{Blocks, Fields, Problem};
 
 const ADDRESS: &str = "an address in hexadecimal";
 const OPERATION: &str = "one of mtrace's operations (`+`, `-`, `<`, `>` or `!`)";
@@ -9,7 +9,7 @@ pub(super) fn parse<'a>(
     mut kind: &'a [u8],
     mut fields: Fields<'a>,
     blocks: &mut Blocks,
-) -> Result<Option<Event>, Problem> {
+) -> Result<(), Problem> {
     let mut caller = &[][..];
     if kind == b"@" {
         // A caller ends in `[ADDRESS]`. Its path may hold spaces and the signs of the operations.
@@ -19,7 +19,7 @@ pub(super) fn parse<'a>(
         kind = fields.word();
     }
     match kind {
-        b"=" => Ok(None),
+        b"=" => Ok(()),
         b"+" | b">" if !is_null(fields) => {
             let address = fields.hex(ADDRESS)?;
             let size = fields.hex("a size in hexadecimal")?;
@@ -30,13 +30,15 @@ pub(super) fn parse<'a>(
         // After a failed `realloc` the old block is still live.
         b"+" | b">" | b"!" => {
             blocks.damage.failed_calls += 1;
-            Ok(None)
+            Ok(())
         }
-        b"-" | b"<" if is_null(fields) => Ok(blocks.close(None)),
+        b"-" | b"<" if is_null(fields) => {
+            blocks.close(None);
+            Ok(())
+        }
         b"-" | b"<" => {
             let address = fields.hex(ADDRESS)?;
-            fields.end()?;
-            Ok(blocks.free(address))
+            fields.end().map(|()| blocks.free(address))
         }
         _ => Err(Fields::new(kind).refuse(OPERATION)),
     }

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::{Blocks, Event, Fields, MAX_ALIGN, Problem};
+use super::{Blocks, Fields, MAX_ALIGN, Problem};
 use crate::ledger::Origin;
 
 const NEWEST_VERSION: u64 = 1;
@@ -29,12 +29,7 @@ pub(super) fn is_header(comment: &[u8]) -> Result<bool, Problem> {
 
 impl Native {
     #[inline]
-    pub fn parse(
-        &mut self,
-        kind: &[u8],
-        mut fields: Fields,
-        blocks: &mut Blocks,
-    ) -> Result<Option<Event>, Problem> {
+    pub fn parse(&mut self, kind: &[u8], mut fields: Fields, blocks: &mut Blocks) -> Result<(), Problem> {
         match kind {
             b"a" => {
                 let id = fields.decimal(ID)?;
@@ -45,11 +40,10 @@ impl Native {
             }
             b"f" => {
                 let id = fields.decimal(ID)?;
-                fields.end()?;
-                Ok(blocks.free(id))
+                fields.end().map(|()| blocks.free(id))
             }
-            b"c" => fields.end().map(|()| Some(Event::Compact)),
-            b"t" => self.declare_type(fields, blocks).map(|()| None),
+            b"c" => fields.end().map(|()| blocks.compact()),
+            b"t" => self.declare_type(fields, blocks),
             _ => Err(Fields::new(kind).refuse("`a ID SIZE`, `f ID`, `t NUMBER ALIGN NAME` or `c`")),
         }
     }

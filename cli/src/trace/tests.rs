@@ -188,6 +188,7 @@ fn refusals_give_the_line_and_the_cause() {
         ("a 0 1e3\n", "found `1e3`"),
         ("a 0 \x1b[2J\n", "found `\u{fffd}[2J`"),
         ("a 18446744073709551616 8\n", "expected an ID"),
+        ("= Start\r+ 0x10 0x8\r", "line 1: lines must end in LF or CRLF"),
         ("f 0 8\n", "expected the end of the line, found `8`"),
         ("a 0 8 3\n", "an earlier `t` line declares, found `3`"),
         ("t 0 24 Odd\n", "expected an alignment"),
