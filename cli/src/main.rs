@@ -2,6 +2,7 @@
 
 mod allocator;
 mod args;
+mod clock;
 mod command;
 mod findings;
 mod history;

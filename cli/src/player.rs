@@ -1,9 +1,6 @@
 //! Plays a history on an allocator: checks the blocks' contents, times the work and samples the memory.
 
-use std::{
-    ops::ControlFlow,
-    time::{Duration, Instant},
-};
+use std::{ops::ControlFlow, time::Duration};
 
 use serde::{Deserialize, Serialize};
 use snugheap_cli::ledger::BlockId;
@@ -13,12 +10,13 @@ use crate::{
         Allocator, Fault,
         contents::{Check, Pattern},
     },
+    clock::Stopwatch,
     history::{FIELD_BYTES, History, Moment, Step},
     timeline::{Point, Timeline},
 };
 
 /// The steps between two readings of the clock.
-const STRETCH_STEPS: usize = 256;
+const STRETCH_STEPS: usize = 1024;
 /// What an allocation or a free counts for towards the next sample, besides its size.
 const TURNOVER_PER_STEP: u64 = 16;
 
@@ -107,8 +105,11 @@ impl<A: Allocator> Player<A> {
             if steps.is_empty() {
                 return ControlFlow::Continue(());
             }
-            let start = Instant::now();
-            let played = self.play_stretch(&steps[..steps.len().min(STRETCH_STEPS)]);
+            let stretch = &steps[..steps.len().min(STRETCH_STEPS)];
+            self.warm_slots(stretch);
+            let start = Stopwatch::start();
+            self.allocator.start_stretch(start);
+            let played = self.play_stretch(stretch);
             let took = start.elapsed();
             self.run.busy += took;
             self.allocator.end_stretch(took);
@@ -145,6 +146,15 @@ impl<A: Allocator> Player<A> {
     fn fail(&mut self, fault: Fault) {
         let Run { events, frames, live_bytes, .. } = self.run;
         self.run.failure = Some(Failure { fault, event: events, frame: frames, live_bytes });
+    }
+
+    /// Lets the player's own cache misses overlap, and keeps them out of the allocator's time.
+    fn warm_slots(&self, steps: &[Step]) {
+        let is_held = |step: &&Step| {
+            let id = if let Step::Free(id) | Step::Garbage(id) = **step { id } else { 0 };
+            self.slots.get(id as usize).is_some_and(|slot| slot.0.is_some())
+        };
+        std::hint::black_box(steps.iter().filter(is_held).count());
     }
 
     /// Stops early when a sample is due. Returns the count of steps played.
@@ -213,7 +223,7 @@ impl<A: Allocator> Player<A> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&mut self, id: BlockId) -> Result<A::Block, Fault> {
         let held = self.slots[id as usize].0.take().expect("a history frees only live blocks");
         self.check(&held)?;
@@ -222,7 +232,7 @@ impl<A: Allocator> Player<A> {
         Ok(held.block)
     }
 
-    #[inline]
+    #[inline(always)]
     fn check(&self, held: &Held<A::Block>) -> Result<(), Fault> {
         if held
             .pattern
@@ -237,7 +247,7 @@ impl<A: Allocator> Player<A> {
     fn sample(&mut self) {
         self.samples += 1;
         self.next_sample = self.turnover + (self.run.peak_live_bytes / 128).max(self.turnover / 8192) + 1;
-        let start = Instant::now();
+        let start = Stopwatch::start();
         let usage = self.allocator.sample();
         self.run.busy += start.elapsed();
         self.run.timeline.add(Point {

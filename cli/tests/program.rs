@@ -91,6 +91,25 @@ fn replay_reads_a_pipe_and_compacts_where_the_trace_says() {
 }
 
 #[test]
+fn replay_reads_what_the_librarys_recorder_writes() {
+    let mut heap = snugheap::Heap::new(1 << 20).unwrap();
+    let recording = heap.record(Vec::new());
+    let (numbers, buffer) =
+        (heap.alloc_slice(&[1_u32; 10]).unwrap(), heap.alloc_bytes_aligned(99, 256).unwrap());
+    heap.alloc(7_u16).unwrap();
+    heap.extend_from_slice(numbers, &[2; 1000]).unwrap();
+    heap.free(buffer).unwrap();
+    heap.compact();
+    heap.stop_recording();
+
+    let scratch = Scratch::new();
+    scratch.write("recorded.trace", &String::from_utf8(recording.finish().unwrap()).unwrap());
+    let found = scratch.json("replay recorded.trace", 0);
+    assert_eq!([&found["leaked_bytes"], &found["compactions"]], [heap.stats().live_bytes, 1]);
+    assert_eq!((&found["types"][0]["name"], &found["warnings"]), (&"[u32]".into(), &serde_json::json!([])));
+}
+
+#[test]
 fn a_full_heap_exits_1_with_the_figures_of_the_whole_trace() {
     let scratch = Scratch::new();
     let found = scratch.json("replay game.trace --budget 1M", 1);

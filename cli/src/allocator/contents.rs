@@ -17,7 +17,7 @@ impl Pattern {
         u64::from(self.0).wrapping_mul(0x9e37_79b9_7f4a_7c15).wrapping_add(index as u64)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn is_in(self, words: &[u64], check: Check) -> bool {
         let difference = |index: usize| words[index] ^ self.word(index);
         match check {

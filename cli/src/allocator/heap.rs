@@ -11,6 +11,7 @@ use super::{
     pauses::{self, Cause, Pauses},
 };
 use crate::{
+    clock::Stopwatch,
     history::Moment,
     units::{self, FRAMES_PER_SECOND},
 };
@@ -73,14 +74,13 @@ pub struct HeapAllocator {
     settings: Settings,
     schedule: Schedule,
     pauses: Pauses,
+    stretch: Stopwatch,
     /// The length of the pauses recorded in this stretch.
     paused: Duration,
     forced_compactions: usize,
     discarded: usize,
     peak_live_bytes: usize,
     least_available_bytes: usize,
-    /// A heap without a budget is a vast one. Its tables for all that room are untouched, and not counted.
-    uncounted_bytes: usize,
 }
 
 impl HeapAllocator {
@@ -97,18 +97,18 @@ impl HeapAllocator {
                 .find_map(|halvings| build(memory_ceiling() >> halvings).ok())
                 .map_or_else(|| build(1 << 20), Ok)?,
         };
-        let empty = heap.stats();
+        let least_available_bytes = heap.stats().available;
         Ok(Self {
             heap,
             settings,
             schedule: Schedule::default(),
             pauses: Pauses::default(),
+            stretch: Stopwatch::start(),
             paused: Duration::ZERO,
             forced_compactions: 0,
             discarded: 0,
             peak_live_bytes: 0,
-            least_available_bytes: empty.available,
-            uncounted_bytes: if settings.budget.is_none() { empty.used_bytes } else { 0 },
+            least_available_bytes,
         })
     }
 
@@ -116,15 +116,11 @@ impl HeapAllocator {
         &mut self.heap
     }
 
-    pub fn uncounted_bytes(&self) -> usize {
-        self.uncounted_bytes
-    }
-
     pub fn summary(&self) -> HeapSummary {
         let stats = self.heap.stats();
         HeapSummary {
             budget: self.settings.budget,
-            peak_used_bytes: (stats.peak_used_bytes - self.uncounted_bytes) as u64,
+            peak_used_bytes: stats.peak_used_bytes as u64,
             compactions: stats.compactions as u64,
             forced_compactions: stats.forced_compactions as u64,
             pauses: self.pauses.summaries(),
@@ -134,27 +130,29 @@ impl HeapAllocator {
         }
     }
 
+    /// The stopwatch is too slow to read in every frame. So a pause is timed in real time, and the
+    /// processor time of its stretch caps that, in case the thread was set aside meanwhile.
     fn record_pause(&mut self, cause: Cause, start: Instant) {
-        let took = start.elapsed();
+        let took = start.elapsed().min(self.stretch.elapsed().saturating_sub(self.paused));
         self.paused += took;
         self.pauses.record(cause, took);
     }
 
     fn compact_if_mostly_holes(&mut self, stats: &Stats) {
         if self.settings.budget.is_none() && stats.hole_bytes > self.peak_live_bytes.max(NEGLIGIBLE_BYTES) {
-            let start = Instant::now();
+            let start = Stopwatch::start();
             self.heap.compact();
             self.pauses.record(Cause::Waste, start.elapsed());
         }
     }
 
     #[inline(never)]
-    fn alloc_aligned(&mut self, words: usize, align: u16, pattern: Pattern) -> Result<HeapBlock, Error> {
+    fn alloc_aligned(&mut self, words: usize, align: u16, pattern: Pattern) -> Result<Handle<[u8]>, Error> {
         let handle = self.heap.alloc_bytes_aligned(words.saturating_mul(8), align.into())?;
         for (index, word) in self.heap[handle].as_chunks_mut().0.iter_mut().enumerate() {
             *word = pattern.word(index).to_ne_bytes();
         }
-        Ok(HeapBlock::Aligned(handle))
+        Ok(handle)
     }
 }
 
@@ -172,15 +170,15 @@ impl From<Error> for Fault {
 impl Allocator for HeapAllocator {
     type Block = HeapBlock;
 
-    #[inline]
+    #[inline(always)]
     fn alloc(&mut self, words: usize, align: u16, pattern: Pattern) -> Result<HeapBlock, Fault> {
         if usize::from(align) > align_of::<u64>() {
-            return Ok(self.alloc_aligned(words, align, pattern)?);
+            return Ok(HeapBlock::Aligned(self.alloc_aligned(words, align, pattern)?));
         }
         Ok(HeapBlock::Words(self.heap.alloc_slice_with(words, |index| pattern.word(index))?))
     }
 
-    #[inline]
+    #[inline(always)]
     fn holds(&self, block: &HeapBlock, words: usize, pattern: Pattern, check: Check) -> bool {
         let contents = match *block {
             HeapBlock::Words(handle) => self.heap.get(handle),
@@ -253,6 +251,10 @@ impl Allocator for HeapAllocator {
         }
     }
 
+    fn start_stretch(&mut self, start: Stopwatch) {
+        self.stretch = start;
+    }
+
     /// A forced compaction happens inside `alloc`, which is too quick to time. So it gets its stretch's time.
     fn end_stretch(&mut self, took: Duration) {
         let unexplained = took.saturating_sub(std::mem::take(&mut self.paused));
@@ -268,7 +270,7 @@ impl Allocator for HeapAllocator {
         self.least_available_bytes = self.least_available_bytes.min(stats.available);
         self.compact_if_mostly_holes(&stats);
         Usage {
-            used_bytes: (stats.used_bytes - self.uncounted_bytes) as u64,
+            used_bytes: stats.used_bytes as u64,
             hole_bytes: stats.hole_bytes as u64,
             compactions: stats.compactions as u64,
             forced_compactions: stats.forced_compactions as u64,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use self::contents::{Check, Pattern};
-use crate::history::Moment;
+use crate::{clock::Stopwatch, history::Moment};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", content = "message", rename_all = "kebab-case")]
@@ -89,7 +89,9 @@ pub trait Allocator {
         Ok(())
     }
 
-    /// Hears how long the last few hundred steps took.
+    /// A stretch is the thousand or so steps that are timed together.
+    fn start_stretch(&mut self, _start: Stopwatch) {}
+
     fn end_stretch(&mut self, _took: Duration) {}
 
     /// Called at points that depend on the history alone.

@@ -69,12 +69,12 @@ impl<M: Malloc> Peer<M> {
 impl<M: Malloc> Allocator for Peer<M> {
     type Block = RawBlock;
 
-    #[inline]
+    #[inline(always)]
     fn alloc(&mut self, words: usize, align: u16, pattern: Pattern) -> Result<RawBlock, Fault> {
         self.fill(words, align, |index| pattern.word(index))
     }
 
-    #[inline]
+    #[inline(always)]
     fn holds(&self, block: &RawBlock, _words: usize, pattern: Pattern, check: Check) -> bool {
         // SAFETY: OWNED.
         pattern

@@ -98,6 +98,7 @@ fn spawn(history: &History, subject: Subject) -> Result<Measurement> {
 pub fn measure(job: &str) -> Result<String> {
     let (history, subject): (History, Subject) = serde_json::from_str(job)?;
     ensure!(resident_bytes() > 0, "this system does not tell a process's resident memory");
+    refuse_huge_pages();
     let job = (&history, subject);
     let measurement = match subject {
         Subject::Nothing => play(job, Nothing),
@@ -123,6 +124,16 @@ fn play((history, subject): (&History, Subject), allocator: impl Allocator) -> R
     // Or only the system allocator would be rid of what the program itself has freed.
     peer::Malloc::trim(&mut System);
     Ok(Measurement { run, trimmed_bytes: resident_bytes() })
+}
+
+/// Transparent huge pages would round an allocator's memory up, by a setting of the machine.
+fn refuse_huge_pages() {
+    #[cfg(target_os = "linux")]
+    // SAFETY: this option takes only numbers, and changes only the size of this process's future pages.
+    unsafe {
+        let [on, unused]: [libc::c_ulong; 2] = [1, 0];
+        libc::prctl(libc::PR_SET_THP_DISABLE, on, unused, unused, unused);
+    }
 }
 
 fn resident_bytes() -> u64 {

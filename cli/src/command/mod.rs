@@ -66,14 +66,7 @@ fn map_compaction(history: &History, settings: Settings, sample: u64) -> Result<
     let mut player = Player::new(HeapAllocator::new(settings)?, history).until_sample(sample);
     history.play(&progress_bar("mapping"), &mut |steps| player.play(steps))?;
     let at = player.position();
-    Ok(Maps::around_compaction(&mut player.allocator, at))
-}
-
-/// Plays until the history ends or the heap fails.
-fn play_on_heap(history: &History, settings: Settings, progress: &ProgressBar) -> Result<Played> {
-    let mut player = Player::new(HeapAllocator::new(settings)?, history);
-    let account = history.play(progress, &mut |steps| player.play(steps))?;
-    Ok(conclude(player, account))
+    Ok(Maps::around_compaction(player.allocator.heap_mut(), at))
 }
 
 fn conclude(mut player: Player<HeapAllocator>, account: Account) -> Played {

@@ -1,6 +1,6 @@
 //! `snugheap replay`: one trace, on one heap.
 
-use std::ffi::OsStr;
+use std::{ffi::OsStr, ops::ControlFlow};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -49,13 +49,16 @@ pub fn run(history: &History, trace: &OsStr, budget: Option<u64>) -> Result<Find
 }
 
 /// Reads to the end even if the heap fails, so that the totals are those of the whole trace.
-pub fn play_whole(history: &History, budget: Option<u64>) -> Result<Played> {
+fn play_whole(history: &History, budget: Option<u64>) -> Result<Played> {
     let mut player = Player::new(HeapAllocator::new(Settings::compacting(budget))?, history);
-    let account = history.play_reading_ahead(&progress_bar("replaying"), |steps| _ = player.play(steps))?;
+    let account = history.play_reading_ahead(&progress_bar("replaying"), &mut |steps| {
+        _ = player.play(steps);
+        ControlFlow::Continue(())
+    })?;
     Ok(conclude(player, account))
 }
 
-pub fn trace_json(played: &Played) -> Value {
+fn trace_json(played: &Played) -> Value {
     let totals = played.account.ledger.totals();
     json!({
         "format": played.account.format,

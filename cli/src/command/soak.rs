@@ -3,15 +3,16 @@
 use std::thread;
 
 use anyhow::Result;
-use indicatif::MultiProgress;
+use indicatif::{MultiProgress, ProgressBar};
 use serde_json::json;
 
-use super::{facts, play_on_heap, progress_bar};
+use super::{conclude, facts, progress_bar};
 use crate::{
-    allocator::heap::Settings,
+    allocator::heap::{HeapAllocator, Settings},
     args::{Soak, name_of},
     findings::{Findings, Played, fault_name},
     history::{History, join, trend::Trend, workload::Recipe},
+    player::Player,
     units::{FRAMES_PER_HOUR, bytes, counted, exact_bytes, game_time},
 };
 
@@ -69,6 +70,17 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
     });
     let headline = headline(recipe, budget, &played, trend);
     Ok(Findings { headline, facts: lines, reproduce, extra_json, played, peers: Vec::new() })
+}
+
+/// Plays until the history ends or the heap fails.
+fn play_on_heap(history: &History, settings: Settings, progress: &ProgressBar) -> Result<Played> {
+    let mut player = Player::new(HeapAllocator::new(settings)?, history);
+    let account = history.play_reading_ahead(progress, &mut |steps| player.play(steps))?;
+    let mut played = conclude(player, account);
+    if let Some(failure) = &played.run.failure {
+        played.account = history.account_until(failure.event, progress)?;
+    }
+    Ok(played)
 }
 
 fn hours(frames: u64) -> f64 {

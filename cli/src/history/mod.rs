@@ -124,22 +124,37 @@ impl History {
         }
     }
 
-    /// Like `play`, to the end, while another thread prepares the steps.
-    pub fn play_reading_ahead(
-        &self,
-        progress: &ProgressBar,
-        mut sink: impl FnMut(&[Step]),
-    ) -> Result<Account> {
-        let (sender, batches) = mpsc::sync_channel(8);
+    /// Like `play`, while another thread prepares the steps. If `sink` stops early, the account runs
+    /// past that point by a distance that varies.
+    pub fn play_reading_ahead(&self, progress: &ProgressBar, sink: Sink) -> Result<Account> {
+        /// Enough to make waking the other thread cheap.
+        const HANDOVER_STEPS: usize = 16 << 10;
+        let (sender, batches) = mpsc::sync_channel(4);
         thread::scope(|scope| {
             let reader = scope.spawn(move || {
-                self.play(progress, &mut |steps| match sender.send(steps.to_vec()) {
-                    Ok(()) => ControlFlow::Continue(()),
-                    Err(_) => ControlFlow::Break(()),
-                })
+                let mut batch = Vec::new();
+                let account = self.play(progress, &mut |steps| {
+                    batch.extend_from_slice(steps);
+                    if batch.len() < HANDOVER_STEPS {
+                        return ControlFlow::Continue(());
+                    }
+                    let full = std::mem::replace(&mut batch, Vec::with_capacity(2 * HANDOVER_STEPS));
+                    sender.send(full).map_or(ControlFlow::Break(()), ControlFlow::Continue)
+                });
+                _ = sender.send(batch);
+                account
             });
-            batches.into_iter().for_each(|steps| sink(&steps));
+            _ = batches.into_iter().try_for_each(|steps| sink(&steps));
             join(reader)
+        })
+    }
+
+    /// The account of about the first `events` steps; the same one every time.
+    pub fn account_until(&self, events: u64, progress: &ProgressBar) -> Result<Account> {
+        let mut seen = 0;
+        self.play(progress, &mut |steps| {
+            seen += steps.len() as u64;
+            if seen < events { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })
     }
 }

@@ -25,6 +25,7 @@ use crate::{
 #[template(path = "report.html")]
 struct Page<'a> {
     findings: &'a Findings,
+    has_frames: bool,
     memory: Chart,
     maps: &'a Maps,
     mapped_at: String,
@@ -40,6 +41,7 @@ pub fn render(findings: &Findings, history: &History, maps: &Maps) -> Result<Str
     let micros = |power: usize| units::duration(Duration::from_micros(1 << power));
     let page = Page {
         findings,
+        has_frames: history.has_frames(),
         memory: memory_chart(played, history.has_frames(), &position)?,
         maps,
         mapped_at: position(maps.at),

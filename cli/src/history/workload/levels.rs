@@ -14,7 +14,7 @@ pub const PLAN: Plan = Plan {
     run,
     cycle_frames: LOAD_FRAMES + PLAY_FRAMES + MENU_FRAMES,
     default_cycles: trend::WINDOWS,
-    default_budget: 88 << 20,
+    default_budget: 100 << 20,
 };
 
 const LOAD_FRAMES: u64 = 5 * FRAMES_PER_SECOND;
@@ -23,10 +23,10 @@ const MENU_FRAMES: u64 = 20 * FRAMES_PER_SECOND;
 const CHECKPOINT_FRAMES: u64 = 60 * FRAMES_PER_SECOND;
 const LEVEL_BYTES: RangeInclusive<u64> = 48 << 20..=64 << 20;
 /// One asset in this many outlives its level, by up to `LONGEST_STAY` levels.
-const SURVIVOR_ODDS: u32 = 50;
+const SURVIVOR_ODDS: u32 = 20;
 const LONGEST_STAY: usize = 3;
-const ENTITIES: usize = 4096;
-const RESPAWNS_PER_FRAME: usize = 16;
+const ENTITIES: usize = 1024;
+const RESPAWNS_PER_FRAME: usize = 8;
 
 /// One kind of asset in one level.
 struct Kind {
@@ -45,13 +45,15 @@ struct Asset {
 fn run(stage: &mut Stage) -> Result<Infallible, Stop> {
     // The first list goes with the current level, the second with the next, and so on.
     let mut survivors = VecDeque::from(vec![Vec::new(); LONGEST_STAY + 1]);
+    // Kept from level to level: freeing it would disturb the system allocator while that is measured.
+    let mut assets = Vec::new();
     loop {
-        let mut assets = load(stage, &mut survivors)?;
+        load(stage, &mut assets, &mut survivors)?;
         let entities = play(stage, &mut assets)?;
 
         let expired = survivors.pop_front().into_iter().flatten();
         assets
-            .iter()
+            .drain(..)
             .map(|asset| asset.block)
             .chain(entities)
             .chain(expired)
@@ -66,12 +68,14 @@ fn run(stage: &mut Stage) -> Result<Infallible, Stop> {
 
 fn choose_mix(stage: &mut Stage) -> [Kind; 3] {
     let level_bytes = stage.rng.u64(LEVEL_BYTES);
-    let node_percent = stage.rng.u64(5..=50);
-    let mesh_percent = stage.rng.u64(5..=95 - node_percent);
+    // One kind makes up most of a level: a town is mostly nodes, a landscape mostly textures.
+    let minor = [(); 2].map(|()| stage.rng.u64(5..=15));
+    let mut percent = [100 - minor[0] - minor[1], minor[0], minor[1]];
+    stage.rng.shuffle(&mut percent);
     [
-        ("scene node", 64, 256, node_percent),
-        ("mesh", 1 << 10, 16 << 10, mesh_percent),
-        ("texture", 64 << 10, 1 << 20, 100 - node_percent - mesh_percent),
+        ("scene node", 64, 256, percent[0]),
+        ("mesh", 1 << 10, 16 << 10, percent[1]),
+        ("texture", 64 << 10, 1 << 20, percent[2]),
     ]
     .map(|(name, smallest, largest, percent)| Kind {
         origin: stage.origin(name),
@@ -81,10 +85,13 @@ fn choose_mix(stage: &mut Stage) -> [Kind; 3] {
     })
 }
 
-fn load(stage: &mut Stage, survivors: &mut VecDeque<Vec<BlockId>>) -> Result<Vec<Asset>, Stop> {
+fn load(
+    stage: &mut Stage,
+    assets: &mut Vec<Asset>,
+    survivors: &mut VecDeque<Vec<BlockId>>,
+) -> Result<(), Stop> {
     let survivor = stage.origin("kept across levels");
     let mut mix = choose_mix(stage);
-    let mut assets = Vec::new();
     for frame in 1..=LOAD_FRAMES {
         for kind in &mut mix {
             while kind.loaded_bytes < kind.bytes * frame / LOAD_FRAMES {
@@ -100,7 +107,7 @@ fn load(stage: &mut Stage, survivors: &mut VecDeque<Vec<BlockId>>) -> Result<Vec
         }
         stage.end_frame(true)?;
     }
-    Ok(assets)
+    Ok(())
 }
 
 /// Each frame respawns some entities and streams one asset in again. Returns the last entities.

@@ -12,6 +12,8 @@ use crate::{
 
 /// Temporaries bring every frame up to this many allocations.
 pub const FRAME_ALLOCATIONS: u64 = 100;
+/// They come in bursts of one size, as particles and draw commands do.
+const LONGEST_BURST: u64 = 40;
 /// Few enough to stay in the processor's cache until they are played.
 const BATCH_STEPS: usize = 1024;
 const LEAKED_BLOCK_BYTES: u64 = 64;
@@ -66,7 +68,11 @@ impl<'a> Stage<'a> {
     }
 
     pub fn frame_is_full(&self) -> bool {
-        self.ledger.totals().allocations - self.allocations_before_frame >= FRAME_ALLOCATIONS
+        self.frame_shortfall() == 0
+    }
+
+    fn frame_shortfall(&self) -> u64 {
+        FRAME_ALLOCATIONS.saturating_sub(self.ledger.totals().allocations - self.allocations_before_frame)
     }
 
     /// A size between half of `typical` and one and a half times it.
@@ -80,7 +86,7 @@ impl<'a> Stage<'a> {
         doubling + self.rng.u64(..=doubling)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn alloc(&mut self, size: u64, origin: Origin) -> BlockId {
         let block = self.ledger.alloc(size, origin);
         self.push(Step::Alloc { block, size, align: 1 });
@@ -93,7 +99,7 @@ impl<'a> Stage<'a> {
         block
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, block: BlockId) {
         self.ledger.free(block);
         self.push(Step::Free(block));
@@ -109,7 +115,7 @@ impl<'a> Stage<'a> {
     }
 
     /// Adds a step that neither allocates nor frees.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, step: Step) {
         if self.steps.len() == BATCH_STEPS {
             self.flush();
@@ -124,14 +130,16 @@ impl<'a> Stage<'a> {
     }
 
     pub fn end_frame(&mut self, had_input: bool) -> Result<(), Stop> {
-        self.leak();
         let mut temporaries = std::mem::take(&mut self.temporaries);
         while !self.frame_is_full() {
             let size = self.rng.u64(8..=128);
-            temporaries.push(self.alloc(size, self.temporary));
+            for _ in 0..self.rng.u64(1..=LONGEST_BURST).min(self.frame_shortfall()) {
+                temporaries.push(self.alloc(size, self.temporary));
+            }
         }
         temporaries.drain(..).for_each(|block| self.free(block));
         self.temporaries = temporaries;
+        self.leak();
 
         self.push(Step::Pause(Moment::Frame { had_input }));
         self.floors.end_frame(self.ledger.origins());
