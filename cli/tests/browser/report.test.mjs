@@ -1,0 +1,119 @@
+// Opens real reports in headless Chromium. Run it through .ci/report.
+import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { after, test } from "node:test";
+import { pathToFileURL } from "node:url";
+import { chromium } from "playwright-core";
+
+const folder = mkdtempSync(join(tmpdir(), "snugheap-report-"));
+const browser = await chromium.launch({ executablePath: process.env.CHROMIUM });
+after(async () => {
+  await browser.close();
+  rmSync(folder, { recursive: true });
+});
+
+function writeReport(name, status, ...args) {
+  const path = join(folder, `${name}.html`);
+  const run = spawnSync(process.env.SNUGHEAP, [...args, "--report", path], { encoding: "utf8" });
+  assert.equal(run.status, status, run.stderr);
+  return { url: pathToFileURL(path).href, verdict: run.stdout.split("\n")[0] };
+}
+
+// Runs `check` on the page, and holds every page to the same rules.
+async function inPage(name, report, { width = 1000, colorScheme = "light" }, check) {
+  const page = await browser.newPage({ viewport: { width, height: 900 }, colorScheme, offline: true });
+  const problems = [];
+  page.on("console", (message) => problems.push(message.text()));
+  page.on("pageerror", (error) => problems.push(error.message));
+  page.on("request", (request) => request.url() === report.url || problems.push(`loads ${request.url()}`));
+  await page.goto(report.url);
+  if (process.env.SCREENSHOTS) {
+    await page.screenshot({ path: join(process.env.SCREENSHOTS, `${name}.png`), fullPage: true });
+  }
+  assert.ok((await page.locator("main").innerText()).startsWith(report.verdict), "the verdict comes first");
+  assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), "it fits the window");
+  await check(page);
+  assert.deepEqual(problems, []);
+  await page.close();
+}
+
+// The tip that shows with the pointer this far across an element.
+async function tipAt(page, selector, fraction) {
+  const element = page.locator(selector);
+  await element.scrollIntoViewIfNeeded();
+  const area = await element.boundingBox();
+  await page.mouse.move(area.x + area.width * fraction, area.y + area.height / 2);
+  const tip = await page.locator("#tip").boundingBox();
+  assert.ok(tip && tip.x >= 0 && tip.x + tip.width <= page.viewportSize().width, `a tip shows over ${selector}`);
+  return page.locator("#tip").innerText();
+}
+
+// The contrast ratio of WCAG 2, between two computed colours.
+function contrast(...colors) {
+  const linear = (part) => (part <= 10 ? part / 255 / 12.92 : ((part / 255 + 0.055) / 1.055) ** 2.4);
+  const [darker, lighter] = colors
+    .map((color) => color.match(/\d+/g).map(linear))
+    .map(([red, green, blue]) => 0.2126 * red + 0.7152 * green + 0.0722 * blue + 0.05)
+    .sort((a, b) => a - b);
+  return lighter / darker;
+}
+
+const soak = writeReport("soak", 0, "soak", "--against", "tlsf,system");
+const views = { light: {}, dark: { colorScheme: "dark" }, narrow: { width: 360 } };
+for (const [name, view] of Object.entries(views)) {
+  test(`a soak's charts, map and tips work: ${name}`, () =>
+    inPage(name, soak, view, async (page) => {
+      for (const chart of ["#memory", "#pauses", "#sizes"]) {
+        assert.equal(await page.locator(`${chart} svg:visible`).count(), 1);
+      }
+      const drawing = page.locator("#memory svg:visible");
+      const [used, live] = await Promise.all((await drawing.locator("polygon").all()).map((a) => a.boundingBox()));
+      const zones = await page.locator("#memory .zones").boundingBox();
+      assert.ok(live.height > 100 && used.height > live.height, "used lies above live");
+      assert.ok(Math.abs(zones.x - used.x) < 3 && Math.abs(zones.width - used.width) < 4, "zones cover the plot");
+      assert.ok((await drawing.locator("circle").count()) >= 12, "each level's compaction is marked");
+      assert.ok((await drawing.locator("text").first().boundingBox()).height >= 10, "labels are readable");
+
+      const style = (locator, property) => locator.first().evaluate((e, p) => getComputedStyle(e)[p], property);
+      const background = await style(page.locator("body"), "backgroundColor");
+      assert.equal(contrast(background, "0,0,0") < 2, name === "dark");
+      assert.ok(contrast(await style(drawing.locator("text"), "fill"), background) >= 4.5);
+      const fills = await drawing.locator("polygon").evaluateAll((all) => all.map((e) => getComputedStyle(e).fill));
+      assert.ok(contrast(...fills) >= 2, "live and used differ in lightness, not only in hue");
+
+      assert.match(await tipAt(page, "#memory .zones", 0.54), /^After 32 min.*\nLive: [\d.]+ MiB\nUsed: [\d.]+ MiB/);
+      assert.match(await tipAt(page, "#sizes .zones", 0.22), /up to \d+ B\n[\d,]+ allocations/);
+      assert.match(await tipAt(page, "#pauses .zones", 0.99), /\d pauses?$/);
+      assert.match(await tipAt(page, "#map-1", 0.5), /live in/);
+      assert.match(await tipAt(page, "#map-2", 0.99), /^Freed/);
+      await page.mouse.move(1, 1);
+      assert.ok(await page.locator("#tip").isHidden());
+
+      const firstColumn = (table) => page.locator(`${table} td:first-child`).allInnerTexts();
+      assert.deepEqual(await firstColumn("#peers"), ["snugheap", "tlsf", "system", "(live data)"]);
+      assert.ok((await firstColumn("#types")).includes("texture"));
+    }));
+}
+
+test("names stay text, in the report of a run that failed", () => {
+  const name = `</td></script><img src=x onerror="console.log(1)">&amp; ${"x".repeat(120)}`;
+  const trace = join(folder, "<img src=y>.trace");
+  writeFileSync(trace, `t 0 8 ${name}\na 0 30000 0\na 1 90000 0\n`);
+  const report = writeReport("failed", 1, "replay", trace, "--budget", "64K");
+  return inPage("failed", report, { width: 360 }, async (page) => {
+    assert.match(report.verdict, /^Out of memory/);
+    assert.equal(await page.locator("#types td").first().innerText(), name);
+    assert.equal(await page.locator("img").count(), 0);
+  });
+});
+
+test("a trace without events has a report too", () => {
+  const trace = join(folder, "empty.trace");
+  writeFileSync(trace, "# snugheap trace 1\n");
+  return inPage("empty", writeReport("empty", 0, "fit", trace), {}, async (page) => {
+    assert.doesNotMatch(await page.content(), /NaN/);
+  });
+});
