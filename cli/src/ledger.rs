@@ -64,7 +64,7 @@ pub struct OriginTotals {
 #[derive(Clone, Debug)]
 pub struct Ledger {
     blocks: Vec<(u64, Origin)>,
-    vacant: Vec<BlockId>,
+    vacant: Vacancies,
     totals: Totals,
     origins: Vec<OriginTotals>,
     origin_by_name: HashMap<Box<[u8]>, Origin>,
@@ -75,7 +75,7 @@ impl Default for Ledger {
     fn default() -> Self {
         Self {
             blocks: Vec::new(),
-            vacant: Vec::new(),
+            vacant: Vacancies::default(),
             totals: Totals::default(),
             origins: vec![OriginTotals { name: "(unnamed)".into(), ..OriginTotals::default() }],
             origin_by_name: HashMap::default(),
@@ -115,7 +115,7 @@ impl Ledger {
         of_origin.live_bytes += size;
         of_origin.peak_live_bytes = of_origin.peak_live_bytes.max(of_origin.live_bytes);
 
-        if let Some(block) = self.vacant.pop() {
+        if let Some(block) = self.vacant.take(self.blocks.len()) {
             self.blocks[block as usize] = (size, origin);
             return block;
         }
@@ -132,7 +132,7 @@ impl Ledger {
         self.totals.leaked_objects -= 1;
         self.totals.leaked_bytes -= size;
         self.origins[usize::from(origin.0)].live_bytes -= size;
-        self.vacant.push(block);
+        self.vacant.numbers.push(block);
     }
 
     /// The totals so far.
@@ -151,6 +151,42 @@ impl Ledger {
     }
 }
 
+/// The numbers of freed blocks. Handing them out in order keeps the tables that they index in the cache;
+/// otherwise every wave of frees would shuffle them further, and a long trace would slow down.
+#[derive(Clone, Debug, Default)]
+struct Vacancies {
+    numbers: Vec<BlockId>,
+    /// This many of the first are in falling order.
+    ordered: usize,
+}
+
+impl Vacancies {
+    /// All numbers are below `bound`.
+    #[inline(always)]
+    fn take(&mut self, bound: usize) -> Option<BlockId> {
+        if self.numbers.len() - self.ordered > bound / 16 + 1024 {
+            self.order(bound);
+        }
+        let number = self.numbers.pop();
+        self.ordered = self.ordered.min(self.numbers.len());
+        number
+    }
+
+    /// Linear in `bound`, which the frees since the last call have paid for.
+    #[cold]
+    fn order(&mut self, bound: usize) {
+        let mut bits = vec![0_u64; bound.div_ceil(64)];
+        self.numbers.drain(..).for_each(|number| bits[number as usize / 64] |= 1 << (number % 64));
+        for (index, mut word) in bits.into_iter().enumerate().rev() {
+            while let Some(bit) = word.checked_ilog2() {
+                self.numbers.push(index as BlockId * 64 + bit);
+                word ^= 1 << bit;
+            }
+        }
+        self.ordered = self.numbers.len();
+    }
+}
+
 /// As much of a name as can be shown, at four bytes a character.
 pub(crate) fn shorten(name: &[u8]) -> &[u8] {
     &name[..name.len().min(4 * LONGEST_NAME)]
@@ -164,4 +200,21 @@ pub(crate) fn printable(text: &[u8], longest: usize) -> String {
         c => c,
     };
     String::from_utf8_lossy(text).chars().take(longest).map(harmless).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn after_a_wave_of_frees_each_number_comes_back_once_and_in_order() {
+        let mut ledger = Ledger::default();
+        let mut blocks: Vec<_> = (0..5000).map(|_| ledger.alloc(8, Origin::UNNAMED)).collect();
+        fastrand::Rng::with_seed(1).shuffle(&mut blocks);
+        blocks.truncate(3000);
+        blocks.iter().for_each(|&block| ledger.free(block));
+        blocks.sort_unstable();
+        blocks.push(5000);
+        assert!(blocks.iter().all(|&block| ledger.alloc(8, Origin::UNNAMED) == block));
+    }
 }
