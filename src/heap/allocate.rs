@@ -23,7 +23,7 @@ impl Heap {
     /// assert_eq!(heap[position], [1.0, 2.0]);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc<T: Object>(&mut self, value: T) -> Result<Handle<T>, AllocError<T>> {
         match self.claim::<T>(1) {
             Ok(vacancy) => Ok(fill(vacancy, value)),
@@ -47,7 +47,7 @@ impl Heap {
     /// assert_eq!(heap[ring].0, ring);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc_with<T: Object>(&mut self, make: impl FnOnce(Handle<T>) -> T) -> Result<Handle<T>, Error> {
         let vacancy = self.claim::<T>(1)?;
         let value = make(vacancy.handle().typed());
@@ -65,7 +65,7 @@ impl Heap {
     /// assert_eq!(heap[primes], [2, 3, 5]);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc_slice<T: Object + Clone>(&mut self, items: &[T]) -> Result<Handle<[T]>, Error> {
         let vacancy = self.claim::<[T]>(items.len())?;
         // SAFETY: the vacancy has room for the items, which are then all written.
@@ -86,7 +86,7 @@ impl Heap {
     /// assert_eq!(heap[squares], [0, 1, 4, 9]);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc_slice_with<T: Object>(
         &mut self,
         len: usize,
@@ -142,7 +142,7 @@ impl Heap {
     /// assert_eq!(&heap[name], "Tux");
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc_str(&mut self, text: &str) -> Result<Handle<str>, Error> {
         let vacancy = self.claim::<str>(text.len())?;
         // SAFETY: the vacancy has room for the bytes, which are then all written, and are UTF-8.

@@ -63,7 +63,7 @@ impl Heap {
     /// assert_eq!(heap.get(lives), Some(&3));
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
         // SAFETY: LIVE puts a `T` there, and STILL keeps it so while `self` is borrowed.
         Some(unsafe { self.object(reference)?.as_ref() })
@@ -78,7 +78,7 @@ impl Heap {
     /// assert_eq!(heap[lives], 2);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn get_mut<T: Storable + ?Sized>(&mut self, reference: impl Reference<Target = T>) -> Option<&mut T> {
         // SAFETY: as for `get`, and the borrow is exclusive.
         Some(unsafe { self.object(reference)?.as_mut() })
@@ -96,7 +96,7 @@ impl Heap {
     /// assert_eq!(heap.try_get(lives), Err(snugheap::Error::Stale));
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn try_get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Result<&T, Error> {
         self.get(reference).ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))
     }
@@ -113,7 +113,7 @@ impl Heap {
     /// assert_eq!(heap[lives], 4);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn try_get_mut<T: Storable + ?Sized>(
         &mut self,
         reference: impl Reference<Target = T>,
@@ -210,7 +210,7 @@ impl Heap {
 impl<R: Reference<Target: Storable>> Index<R> for Heap {
     type Output = R::Target;
 
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn index(&self, reference: R) -> &R::Target {
         match self.get(reference) {
@@ -221,7 +221,7 @@ impl<R: Reference<Target: Storable>> Index<R> for Heap {
 }
 
 impl<R: Reference<Target: Storable>> IndexMut<R> for Heap {
-    #[inline]
+    #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, reference: R) -> &mut R::Target {
         match self.object(reference) {

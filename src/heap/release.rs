@@ -4,7 +4,7 @@ use super::{AnyReference, Heap};
 use crate::error::Error;
 use crate::reference::{AnyHandle, Reference};
 use crate::reflect::Object;
-use crate::store::{EntryIndex, Flags, SizeClass, TypeInfo};
+use crate::store::{Body, EntryIndex, Flags, TypeInfo, cold};
 
 /// A label for objects that are freed together, such as those of one level. New heaps use `Group(0)`.
 ///
@@ -43,14 +43,15 @@ impl Heap {
     /// assert_eq!(heap.get(spark), None);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn free<R: AnyReference>(&mut self, reference: R) -> Result<(), Error> {
-        if let Some(info) = R::TYPE.filter(|info| !info.needs_drop())
-            && let Some(index) = self.store.reach_quickly(reference.any(), R::TYPE)
-            && self.store.forget_quickly(index, fixed_class(info), info.item_bytes)
+        if let Some(info) = R::TYPE
+            // SAFETY: LIVE held until now, and this is the last use of the items.
+            && self.store.release_quickly(reference.any(), info, |body| unsafe { info.drop(body) }).is_some()
         {
             return Ok(());
         }
+        cold();
         self.free_slowly(reference.any(), R::TYPE)
     }
 
@@ -74,14 +75,15 @@ impl Heap {
     /// ```
     #[inline]
     pub fn take<T: Object>(&mut self, reference: impl Reference<Target = T>) -> Result<T, Error> {
-        let info = TypeInfo::of::<T>();
-        let index = self.reach_uncounted(reference.to_link().0.into(), Some(info))?;
-        // SAFETY: LIVE puts a `T` there, and the store forgets it next.
-        let value = unsafe { self.store.body(self.store.table.entry(index)).typed::<T>().read() };
-        if !self.store.forget_quickly(index, fixed_class(info), info.item_bytes) {
+        let (handle, info) = (reference.to_link().0.into(), TypeInfo::of::<T>());
+        // SAFETY: LIVE puts a `T` there, and the store forgets it.
+        let read = |body: Body| unsafe { body.typed::<T>().read() };
+        self.store.release_quickly(handle, info, read).map(Ok).unwrap_or_else(|| {
+            let index = self.reach_uncounted(handle, Some(info))?;
+            let value = read(self.store.body(self.store.table.entry(index)));
             self.store.forget(index);
-        }
-        Ok(value)
+            Ok(value)
+        })
     }
 
     /// Frees every object, counted ones too, in time that follows the handle table's size.
@@ -175,10 +177,4 @@ impl Heap {
         let index = self.store.reach_mut(handle, expected)?;
         if self.store.table.entry(index).has(Flags::COUNTED) { Err(Error::Counted) } else { Ok(index) }
     }
-}
-
-/// The class that an object of a sized type is nearly always in.
-#[inline]
-fn fixed_class(info: &TypeInfo) -> Option<SizeClass> {
-    if info.is_array { None } else { SizeClass::of(info.item_bytes, info.align) }
 }

@@ -55,7 +55,7 @@ impl Store {
 
     #[inline(always)]
     fn has_type(&self, live: &Entry, expected: Option<&TypeInfo>) -> bool {
-        expected.is_none_or(|expected| self.types.get(live.kind()).id == expected.id)
+        expected.is_none_or(|expected| self.types.is(live.kind(), expected.id))
     }
 
     #[cold]

@@ -4,7 +4,7 @@ use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::blocks::BlockPlan;
-use super::entry::{Birth, MAX_SHORT_LEN};
+use super::entry::{Housing, MAX_SHORT_LEN, Stamp};
 use super::types::Types;
 use super::{Body, EntryIndex, MAX_ALIGN, Pool, Role, Shortage, SizeClass, Storable, Store};
 use super::{TypeIndex, TypeInfo};
@@ -12,9 +12,6 @@ use crate::error::Error;
 use crate::memory::poison;
 use crate::reference::{AnyHandle, Place};
 use crate::region::{Block, GRANULE};
-
-/// How many slots are paired at a time: enough to spread the cost, few enough to stay in the cache.
-const PAIRING_BATCH: usize = 128;
 
 /// How hard a claim tries before it reports a shortage.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -130,27 +127,31 @@ impl Store {
     #[inline(always)]
     pub(crate) fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
         let class = request.class()?;
-        let kind = self.types.find_quickly(request.info.id)?;
-        self.claim_slot(class, (kind, self.birth, request.len), request.len * request.info.item_bytes)
+        let stamp = match self.types.recent_stamp(request.info.id) {
+            Some(stamp) => stamp,
+            None => self.types.recall(request.info)?,
+        };
+        let stamp = if request.info.is_array { stamp.housed(Housing::Slot(class)) } else { stamp };
+        self.claim_slot(class, stamp, &request)
     }
 
     /// Serves a request from any room that there is without moving anything.
     #[inline]
     pub(crate) fn claim(&mut self, request: &Request, effort: Effort) -> Result<Claim, Shortage> {
-        let kind = match self.types.find(request.info.id) {
-            Some(kind) => kind,
+        let kind = match self.types.recent_stamp(request.info.id).or_else(|| self.types.recall(request.info))
+        {
+            Some(stamp) => stamp.kind(),
             None => self.register(request.info)?,
         };
-        self.types.remember(request.info.id, kind);
-        self.claim_as(request, kind, self.birth, effort)
+        self.claim_as(request, Stamp::new(kind, self.birth_flags), effort)
     }
 
+    /// `stamp` has no housing.
     #[inline]
     pub(super) fn claim_as(
         &mut self,
         request: &Request,
-        kind: TypeIndex,
-        birth: Birth,
+        stamp: Stamp,
         effort: Effort,
     ) -> Result<Claim, Shortage> {
         let (room, bytes) = (request.bytes()?, request.len * request.info.item_bytes);
@@ -161,7 +162,7 @@ impl Store {
                 Err(_) => self.larger_ready_class(class, request.align),
             };
             if let Some(claim) =
-                class.and_then(|class| self.claim_slot(class, (kind, birth, request.len), bytes))
+                class.and_then(|class| self.claim_slot(class, stamp.housed(Housing::Slot(class)), request))
             {
                 return Ok(claim);
             }
@@ -178,7 +179,7 @@ impl Store {
         let block = self
             .allocate_block(plan.bytes, Role::Object(index))
             .inspect_err(|_| self.table.add_bare(index))?;
-        self.table.revive_bare(index, kind, birth);
+        self.table.revive_bare(index, stamp, self.birth_group);
         // SAFETY: the block is the entry's, and follows the plan.
         unsafe { self.house(index, block, plan.prefixed, request.len) };
         self.block_objects += 1;
@@ -194,14 +195,10 @@ impl Store {
     }
 
     #[inline(always)]
-    fn claim_slot(
-        &mut self,
-        class: SizeClass,
-        object: (TypeIndex, Birth, usize),
-        bytes: usize,
-    ) -> Option<Claim> {
-        let (handle, place) = self.free_lists.revive_head(&mut self.table, class, object)?;
-        self.live_bytes += bytes;
+    fn claim_slot(&mut self, class: SizeClass, stamp: Stamp, request: &Request) -> Option<Claim> {
+        let object = (stamp, self.birth_group, request.len);
+        let (handle, place) = self.free_lists.revive_next(&mut self.table, class, object)?;
+        self.live_bytes += request.len * request.info.item_bytes;
         poison::occupy(self.address(place).as_ptr(), class.bytes());
         Some(Claim { handle, place })
     }
@@ -219,7 +216,7 @@ impl Store {
 
     /// Makes sure that a class's list has a pair.
     fn refill(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
-        if self.free_lists.head(class).is_some() {
+        if self.free_lists.make_ready(class) {
             return Ok(());
         }
         self.provide_bare_entry(effort)?;
@@ -232,7 +229,7 @@ impl Store {
             }
         };
         let mut used = pool.used();
-        self.free_lists.fill(&mut self.table, class, (pool.capacity - used).min(PAIRING_BATCH), |index| {
+        self.free_lists.fill(&mut self.table, class, pool.capacity - used, |index| {
             pool.set_owner(used, index);
             used += 1;
             pool.slot(used - 1)
@@ -292,6 +289,9 @@ impl Store {
 
     #[cold]
     fn register(&mut self, info: &'static TypeInfo) -> Result<TypeIndex, Shortage> {
+        if let Some(known) = self.types.find(info.id) {
+            return Ok(known);
+        }
         if self.types.len() > Types::LIMIT {
             return Err(Error::TooManyTypes { limit: Types::LIMIT }.into());
         }

@@ -101,47 +101,73 @@ impl Epoch {
 
 /// A table entry is in one of these states:
 ///
-/// | | generation | place | label | state |
+/// | | generation | word | place | tail |
 /// |---|---|---|---|---|
-/// | live | odd; even while hidden | the object's | group, type | flags, housing, length |
-/// | paired: free, with a slot | even | the slot's | next on its list | epoch, previous on its list |
-/// | bare: free, without a slot | even | none | next in its page | zero |
+/// | live | odd; even while hidden | flags, housing, type | the object's | group, length |
+/// | paired: free, with a slot | even | next in its lane | the slot's | epoch, previous in its lane |
+/// | bare: free, without a slot | even | next in its page | none | zero |
 ///
-/// A handle's generation is always odd, so one comparison shows that an entry is live and not hidden.
+/// A handle's generation is always odd, so one comparison shows that an entry is live and not hidden. The
+/// same comparison can cover the word, since the two share `head`.
 #[derive(Clone, Copy)]
 #[repr(C, align(16))]
 pub(crate) struct Entry {
-    pub(super) generation: u32,
+    /// The word in the high half, and the generation in the low half.
+    head: u64,
     pub(super) place: Place,
-    label: u32,
-    state: u32,
+    tail: u32,
 }
 
-/// What a new object's entry says about it, apart from its storage.
-#[derive(Clone, Copy)]
-pub(super) struct Birth {
-    pub(super) group: u16,
-    pub(super) flags: Flags,
+/// The word of a live entry, ready to be joined with a generation.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp(u64);
+
+impl Stamp {
+    #[inline]
+    pub(super) fn new(kind: TypeIndex, flags: Flags) -> Self {
+        Self(u64::from(flags.0 | u32::from(kind.0)) << 32)
+    }
+
+    /// Adds the housing to a stamp that has none.
+    #[inline]
+    pub(super) fn housed(self, housing: Housing) -> Self {
+        Self(self.0 | u64::from(housing.bits()) << 32)
+    }
+
+    #[inline]
+    pub(super) fn kind(self) -> TypeIndex {
+        TypeIndex((self.0 >> 32) as u16)
+    }
 }
 
-impl Birth {
-    /// For an entry that only holds storage for a moment.
-    pub(super) const PLAIN: Self = Self { group: 0, flags: Flags::LIVE };
+/// The group of a live entry, ready to be joined with a length.
+#[derive(Clone, Copy, Default)]
+pub(super) struct GroupBits(u32);
+
+impl GroupBits {
+    #[inline]
+    pub(super) fn new(group: u16) -> Self {
+        Self(u32::from(group) << 16)
+    }
+
+    #[inline]
+    pub(super) fn get(self) -> u16 {
+        (self.0 >> 16) as u16
+    }
 }
 
 impl Entry {
     #[inline]
     pub(super) fn bare(generation: u32, next: u16) -> Self {
-        Self { generation, place: Place::NONE, label: next.into(), state: 0 }
+        Self { head: u64::from(next) << 32 | u64::from(generation), place: Place::NONE, tail: 0 }
     }
 
     /// Turns a free entry into a live one. The caller sets the place of a bare one.
     #[inline]
-    pub(super) fn revive(&mut self, kind: TypeIndex, birth: Birth, housing: Housing, short_len: usize) {
+    pub(super) fn revive(&mut self, stamp: Stamp, group: GroupBits, short_len: usize) {
         debug_assert!(!self.has(Flags::LIVE) && short_len <= MAX_SHORT_LEN);
-        self.generation |= 1;
-        self.label = u32::from(birth.group) << 16 | u32::from(kind.0);
-        self.state = birth.flags.0 | housing.bits() | short_len as u32;
+        self.head = stamp.0 | u64::from(self.handle_generation());
+        self.tail = group.0 | short_len as u32;
     }
 
     #[inline]
@@ -149,22 +175,43 @@ impl Entry {
         self.place
     }
 
+    #[inline]
+    pub(super) fn generation(&self) -> u32 {
+        self.head as u32
+    }
+
+    /// One store, which the allocation that may follow at once can read back without a stall.
+    #[inline]
+    pub(super) fn set_free(&mut self, generation: u32, next: EntryIndex) {
+        self.head = u64::from(next.0) << 32 | u64::from(generation);
+    }
+
     /// The generation of the handle that names this live entry.
     #[inline]
     pub(super) fn handle_generation(&self) -> u32 {
-        self.generation | 1
+        self.generation() | 1
+    }
+
+    #[inline]
+    fn word(&self) -> u32 {
+        (self.head >> 32) as u32
+    }
+
+    #[inline]
+    fn set_word(&mut self, word: u32) {
+        self.head = u64::from(word) << 32 | u64::from(self.generation());
     }
 
     /// Whether any of `flags` is set. Only `LIVE` means anything in an entry that is not live.
     #[inline]
     pub(crate) fn has(&self, flags: Flags) -> bool {
-        self.state & flags.0 != 0
+        self.word() & flags.0 != 0
     }
 
     /// Whether, of the flags `among`, exactly `set` are set.
     #[inline]
     pub(crate) fn has_exactly(&self, set: Flags, among: Flags) -> bool {
-        self.state & among.0 == set.0
+        self.word() & among.0 == set.0
     }
 
     /// Whether it is live and not doomed.
@@ -176,7 +223,7 @@ impl Entry {
     /// Whether it is live and not hidden, so that the heap may touch its object.
     #[inline]
     pub(crate) fn is_visible(&self) -> bool {
-        self.generation & 1 == 1
+        self.head & 1 == 1
     }
 
     /// Whether it is live and not hollow.
@@ -187,114 +234,136 @@ impl Entry {
 
     #[inline]
     pub(super) fn set(&mut self, flags: Flags) {
-        self.state |= flags.0;
+        self.head |= u64::from(flags.0) << 32;
     }
 
     #[inline]
     pub(super) fn unset(&mut self, flags: Flags) {
-        self.state &= !flags.0;
+        self.head &= !(u64::from(flags.0) << 32);
     }
 
     /// Keeps a counted entry, whose object is gone, for the sake of its count.
     pub(super) fn hollow_out(&mut self) {
-        self.place = Place::NONE;
-        self.state = (Flags::LIVE | Flags::COUNTED | Flags::DOOMED).0;
+        (self.place, self.tail) = (Place::NONE, self.tail & !LEN_BITS);
+        self.set_word((Flags::LIVE | Flags::COUNTED | Flags::DOOMED).0 | u32::from(self.kind().0));
         self.update_visibility();
     }
 
     /// Hides or shows the entry, as its flags say.
     pub(super) fn update_visibility(&mut self) {
-        self.generation = self.generation & !1 | u32::from(!self.has(Flags::LEASED | Flags::DOOMED));
+        self.head = self.head & !1 | u64::from(!self.has(Flags::LEASED | Flags::DOOMED));
     }
 
     #[inline]
     pub(crate) fn kind(&self) -> TypeIndex {
-        TypeIndex(self.label as u16)
+        TypeIndex(self.word() as u16)
+    }
+
+    #[inline]
+    pub(super) fn set_kind(&mut self, kind: TypeIndex) {
+        self.set_word(self.word() >> 16 << 16 | u32::from(kind.0));
     }
 
     #[inline]
     pub(crate) fn group(&self) -> u16 {
-        (self.label >> 16) as u16
+        GroupBits(self.tail).get()
     }
 
-    pub(super) fn relabel(&mut self, kind: TypeIndex, group: u16) {
-        self.label = u32::from(group) << 16 | u32::from(kind.0);
+    pub(super) fn set_group(&mut self, group: u16) {
+        self.tail = GroupBits::new(group).0 | self.tail & LEN_BITS;
     }
 
     #[inline]
     pub(crate) fn housing(&self) -> Housing {
-        if self.state & PREFIXED != 0 {
+        if self.word() & PREFIXED != 0 {
             Housing::PrefixedBlock
-        } else if self.state & IN_BLOCK != 0 {
+        } else if self.word() & IN_BLOCK != 0 {
             Housing::Block
         } else {
-            Housing::Slot(SizeClass::from_index(self.state >> HOUSING_SHIFT))
+            Housing::Slot(self.class())
         }
     }
 
-    /// The class of its slot, if releasing it takes no more than putting it on that class's list. An
-    /// `expected` class is returned as a constant, which spares the processor a wait for this entry.
     #[inline]
-    pub(super) fn plain_slot(&self, expected: Option<SizeClass>) -> Option<SizeClass> {
-        let special = (Flags::COUNTED | Flags::LEASED | Flags::OBSERVED).0;
-        match expected {
-            Some(class) => {
-                (self.state & (special | HOUSING_BITS) == Housing::Slot(class).bits()).then_some(class)
-            }
-            None => (self.state & (special | IN_BLOCK) == 0)
-                .then(|| SizeClass::from_index(self.state >> HOUSING_SHIFT)),
+    fn class(&self) -> SizeClass {
+        SizeClass::from_index(self.word() >> HOUSING_SHIFT)
+    }
+
+    /// The class of a live entry's slot, if releasing it takes no more than listing it.
+    #[inline]
+    pub(super) fn plain_slot(&self) -> Option<SizeClass> {
+        let special = (Flags::COUNTED | Flags::LEASED | Flags::OBSERVED).0 | IN_BLOCK;
+        (self.word() & special == 0).then(|| self.class())
+    }
+
+    /// The class of its slot, if the entry has this generation and is just as `stamp` made it. With
+    /// `any_class`, the stamp has no housing.
+    #[inline(always)]
+    pub(super) fn slot_if_stamped(
+        &self,
+        generation: u32,
+        stamp: Stamp,
+        any_class: bool,
+    ) -> Option<SizeClass> {
+        let class_bits = u64::from((SizeClass::ROUNDED_COUNT as u32 - 1) << HOUSING_SHIFT) << 32;
+        let head = if any_class { self.head & !class_bits } else { self.head };
+        if head != stamp.0 | u64::from(generation) {
+            super::cold();
+            return None;
         }
+        Some(self.class())
     }
 
     /// The length, unless the object is in a prefixed block.
     #[inline]
     pub(super) fn short_len(&self) -> usize {
-        (self.state & LEN_BITS) as usize
+        (self.tail & LEN_BITS) as usize
     }
 
     #[inline]
     pub(super) fn set_short_len(&mut self, len: usize) {
         debug_assert!(len <= MAX_SHORT_LEN);
-        self.state = self.state & !LEN_BITS | len as u32;
+        self.tail = self.tail & !LEN_BITS | len as u32;
     }
 
+    #[inline]
     pub(super) fn rehouse(&mut self, place: Place, housing: Housing, short_len: usize) {
         self.place = place;
-        self.state = self.state & !HOUSING_BITS | housing.bits();
+        self.set_word(self.word() & !HOUSING_BITS | housing.bits());
         self.set_short_len(short_len);
     }
 
-    /// The next entry on a paired entry's list.
+    /// The next entry in a paired entry's lane.
     #[inline]
     pub(super) fn next(&self) -> EntryIndex {
-        EntryIndex(self.label)
+        EntryIndex(self.word())
     }
 
     #[inline]
     pub(super) fn set_next(&mut self, next: EntryIndex) {
-        self.label = next.0;
+        self.set_word(next.0);
     }
 
-    /// The previous entry on a paired entry's list. It means nothing in the list's first entry.
+    /// The previous entry in a paired entry's lane. It means nothing in the lane's first entry.
     #[inline]
     pub(super) fn previous(&self) -> EntryIndex {
-        EntryIndex(self.state % EntryIndex::LIMIT)
+        EntryIndex(self.tail % EntryIndex::LIMIT)
     }
 
     #[inline]
     pub(super) fn set_previous(&mut self, previous: EntryIndex, epoch: Epoch) {
-        self.state = epoch.0 | previous.0;
+        self.tail = epoch.0 | previous.0;
     }
 
     /// Whether a paired entry is on one of today's lists.
     #[inline]
     pub(super) fn is_listed(&self, epoch: Epoch) -> bool {
-        self.state & EntryIndex::LIMIT == epoch.0
+        self.tail & EntryIndex::LIMIT == epoch.0
     }
 
     /// One more than the position of the next bare entry in this bare entry's page, or zero.
     #[inline]
     pub(super) fn next_bare(&self) -> u16 {
-        self.label as u16
+        self.word() as u16
     }
 }

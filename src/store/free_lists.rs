@@ -1,20 +1,27 @@
-//! The free entries that are paired with a slot, on one list for each size class.
+//! The free entries that are paired with a slot, listed by size class.
 //!
-//! Allocation pops one list, and freeing never touches the object. The lists link both ways, so that a
-//! single pool can be emptied. A whole cycle of compaction instead abandons them at once.
+//! Allocation pops a list, and freeing never touches the object. The lists link both ways, so that a single
+//! pool can be emptied. A whole cycle of compaction instead abandons them at once.
 //!
-//! LISTED: an entry is on its slot's list exactly when it is paired and carries the current epoch. An
+//! Following a list is a chain of cache misses. So each class deals its pairs round several *lanes*, by its
+//! count of objects. That is still last in, first out, but each pair is known, and fetched, several turns early.
+//!
+//! LISTED: an entry is in a lane of its slot's class exactly when it is paired and carries the current epoch. An
 //! *orphan*, which carries the other, exists only in a pool that the running cycle has yet to visit.
 
-use super::entry::{Birth, Entry, EntryIndex, Epoch, Flags, Housing};
+use super::entry::{Entry, EntryIndex, Epoch, Flags, GroupBits, Stamp};
 use super::size_class::SizeClass;
-use super::table::Table;
-use super::types::TypeIndex;
+use super::table::{Table, cold};
 use crate::error::{Error, check};
 use crate::reference::{AnyHandle, Place};
 
+const LANES: usize = 8;
+/// How many slots are paired at a time: enough to spread the cost, few enough to stay in the cache.
+const PAIRING_BATCH: usize = 128;
+const NO_HEADS: [[EntryIndex; LANES]; SizeClass::ROUNDED_COUNT] = [[EntryIndex::NONE; LANES]; _];
+
 pub(super) struct FreeLists {
-    heads: [EntryIndex; SizeClass::ROUNDED_COUNT],
+    heads: [[EntryIndex; LANES]; SizeClass::ROUNDED_COUNT],
     /// How many objects each class holds.
     live: [u32; SizeClass::ROUNDED_COUNT],
     epoch: Epoch,
@@ -22,13 +29,21 @@ pub(super) struct FreeLists {
 
 impl FreeLists {
     pub(super) fn new() -> Self {
-        let heads = [EntryIndex::NONE; SizeClass::ROUNDED_COUNT];
-        Self { heads, live: [0; SizeClass::ROUNDED_COUNT], epoch: Epoch::default() }
+        Self { heads: NO_HEADS, live: [0; SizeClass::ROUNDED_COUNT], epoch: Epoch::default() }
     }
 
+    /// Some listed pair of the class.
     #[inline]
     pub(super) fn head(&self, class: SizeClass) -> Option<EntryIndex> {
-        Some(self.heads[class.index()]).filter(|&head| head != EntryIndex::NONE)
+        self.heads[class.index()].into_iter().find(|&head| head != EntryIndex::NONE)
+    }
+
+    /// Makes sure that the lane whose turn it is has a pair, if any lane has.
+    #[inline]
+    pub(super) fn make_ready(&mut self, class: SizeClass) -> bool {
+        let (turn, heads) = (self.live(class) % LANES, &mut self.heads[class.index()]);
+        let mut lanes = (turn..turn + LANES).map(|lane| lane % LANES);
+        lanes.find(|&lane| heads[lane] != EntryIndex::NONE).map(|lane| heads.swap(turn, lane)).is_some()
     }
 
     #[inline]
@@ -41,37 +56,47 @@ impl FreeLists {
         self.live.iter().sum::<u32>() as usize
     }
 
-    /// Makes the first entry of a class's list live. Returns its handle and its slot.
-    #[inline]
-    pub(super) fn revive_head(
+    /// Makes the class's next pair live, unless the lane whose turn it is has none. Returns its handle and
+    /// its slot.
+    #[inline(always)]
+    pub(super) fn revive_next(
         &mut self,
         table: &mut Table,
         class: SizeClass,
-        (kind, birth, len): (TypeIndex, Birth, usize),
+        (stamp, group, len): (Stamp, GroupBits, usize),
     ) -> Option<(AnyHandle, Place)> {
-        let index = self.head(class)?;
+        let live = self.live[class.index()];
+        let head = &mut self.heads[class.index()][live as usize % LANES];
+        let index = *head;
+        if index == EntryIndex::NONE {
+            cold();
+            return None;
+        }
         let (mut row, mut entry) = table.locate(index);
         // SAFETY: `locate` gives a row and an entry, which do not overlap.
         let (row, entry) = unsafe { (row.as_mut(), entry.as_mut()) };
         let claimed = (AnyHandle::new(index.0, entry.handle_generation()), entry.place);
-        self.heads[class.index()] = entry.next();
-        self.live[class.index()] += 1;
-        entry.revive(kind, birth, Housing::Slot(class), len);
+        table.prefetch(entry.next());
+        *head = entry.next();
+        self.live[class.index()] = live + 1;
+        entry.revive(stamp, group, len);
         table.count_birth(row);
         Some(claimed)
     }
 
-    /// Ends the life of an entry whose object was in a slot of `class`, and lists the pair.
-    #[inline]
-    pub(super) fn recycle(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
-        let ((mut row, mut entry), next) = (table.locate(index), self.heads[class.index()]);
-        let (_, mut next_entry) = table.locate(next);
-        // SAFETY: the row, the live entry and the list's first entry are three different things.
-        let (row, entry, next_entry) = unsafe { (row.as_mut(), entry.as_mut(), next_entry.as_mut()) };
-        self.live[class.index()] -= 1;
-        if table.end_life(row, entry) {
-            self.link(class, (index, entry), next_entry);
+    /// Ends the life of an entry whose object was in a slot of `class`, and lists the pair. It works from
+    /// the entry's own handle, so that nothing here waits for the entry to arrive from memory.
+    #[inline(always)]
+    pub(super) fn recycle(&mut self, table: &mut Table, class: SizeClass, handle: AnyHandle) {
+        let (index, live) = (EntryIndex(handle.index()), self.live[class.index()] - 1);
+        let head = &mut self.heads[class.index()][live as usize % LANES];
+        let ((mut row, mut entry), (_, mut old_head)) = (table.locate(index), table.locate(*head));
+        // SAFETY: the row, the live entry and the lane's first entry are three different things.
+        let (row, entry, old_head) = unsafe { (row.as_mut(), entry.as_mut(), old_head.as_mut()) };
+        if table.end_life(row, entry, (handle.generation(), *head)) {
+            link((head, old_head), (index, entry), self.epoch);
         }
+        self.live[class.index()] = live;
     }
 
     /// Counts an object out of its class when its entry stays live without it.
@@ -82,20 +107,15 @@ impl FreeLists {
     /// Lists a free entry that has a slot of `class` and is on no list.
     #[inline]
     pub(super) fn push(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
-        let ((_, mut entry), (_, mut next)) = (table.locate(index), table.locate(self.heads[class.index()]));
-        // SAFETY: the entry is not on the list, so the two differ.
-        unsafe { self.link(class, (index, entry.as_mut()), next.as_mut()) }
+        let head = &mut self.heads[class.index()][index.0 as usize % LANES];
+        table.entry_mut(index).set_next(*head);
+        let ((_, mut entry), (_, mut old_head)) = (table.locate(index), table.locate(*head));
+        // SAFETY: the entry is not in the lane, so the two differ.
+        unsafe { link((head, old_head.as_mut()), (index, entry.as_mut()), self.epoch) }
     }
 
-    #[inline]
-    fn link(&mut self, class: SizeClass, (index, entry): (EntryIndex, &mut Entry), old_head: &mut Entry) {
-        entry.set_next(core::mem::replace(&mut self.heads[class.index()], index));
-        entry.set_previous(EntryIndex::NONE, self.epoch);
-        old_head.set_previous(index, self.epoch);
-    }
-
-    /// Fills a class's empty list with up to `most` bare entries, paired with the slots that `next_slot`
-    /// gives them, in that order.
+    /// Fills a class's empty lanes with up to `most` bare entries, paired with the slots that `next_slot`
+    /// gives them. They are handed out in that order.
     #[inline]
     pub(super) fn fill(
         &mut self,
@@ -105,18 +125,23 @@ impl FreeLists {
         mut next_slot: impl FnMut(EntryIndex) -> Place,
     ) {
         debug_assert!(self.head(class).is_none());
-        let mut last = EntryIndex::NONE;
-        let page_mask = !table.position_mask();
-        table.take_bare_run(most, |index, entry| {
-            if last == EntryIndex::NONE {
-                self.heads[class.index()] = index;
-            }
-            // Bare entries link within their page in the order that they are taken.
-            entry.set_next(EntryIndex((index.0 & page_mask) + u32::from(entry.next_bare()) - 1));
-            entry.set_previous(core::mem::replace(&mut last, index), self.epoch);
+        // With a margin on both sides, for the neighbours of each lane's first and last entry.
+        let (mut taken, mut count) = ([EntryIndex::NONE; LANES + PAIRING_BATCH + LANES], 0);
+        table.take_bare_run(most.min(PAIRING_BATCH), |index, entry| {
             entry.place = next_slot(index);
+            taken[LANES + count] = index;
+            count += 1;
         });
-        table.entry_mut(last).set_next(EntryIndex::NONE);
+        let (mask, first) = (table.position_mask(), taken[LANES]);
+        let page = table.entries_mut(table.row_of(first));
+        for neighbours in taken[..LANES + count + LANES].windows(2 * LANES + 1) {
+            let entry = &mut page[(neighbours[LANES].0 & mask) as usize];
+            entry.set_previous(neighbours[0], self.epoch);
+            entry.set_next(neighbours[2 * LANES]);
+        }
+        let turn = self.live(class);
+        self.heads[class.index()] =
+            core::array::from_fn(|lane| taken[LANES + lane.wrapping_sub(turn) % LANES]);
     }
 
     #[inline]
@@ -128,8 +153,8 @@ impl FreeLists {
     #[inline]
     pub(super) fn unlink(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
         let (previous, next) = (table.entry(index).previous(), table.entry(index).next());
-        if self.heads[class.index()] == index {
-            self.heads[class.index()] = next;
+        if let Some(head) = self.heads[class.index()].iter_mut().find(|head| **head == index) {
+            *head = next;
         } else {
             table.entry_mut(previous).set_next(next);
             table.entry_mut(next).set_previous(previous, self.epoch);
@@ -147,13 +172,17 @@ impl FreeLists {
 
     /// Makes every listed entry an orphan. There must be no orphan yet.
     pub(super) fn abandon(&mut self) {
-        self.heads = [EntryIndex::NONE; SizeClass::ROUNDED_COUNT];
+        self.heads = NO_HEADS;
         self.epoch = self.epoch.next();
     }
 
-    /// Checks the links of one list, and returns its length if that is at most `most`.
+    /// Checks the links of a class's lanes, and returns their length if that is at most `most`.
     pub(super) fn verify(&self, table: &Table, class: SizeClass, most: usize) -> Result<usize, Error> {
-        let (mut len, mut previous, mut index) = (0, None, self.heads[class.index()]);
+        self.heads[class.index()].into_iter().map(|head| self.verify_lane(table, head, most)).sum()
+    }
+
+    fn verify_lane(&self, table: &Table, head: EntryIndex, most: usize) -> Result<usize, Error> {
+        let (mut len, mut previous, mut index) = (0, None, head);
         while index != EntryIndex::NONE && len <= most {
             check("a free list stays in the table", table.index(index.0).is_some())?;
             let entry = table.entry(index);
@@ -164,4 +193,16 @@ impl FreeLists {
         }
         Ok(len)
     }
+}
+
+/// Puts an entry, whose next is the old head, at the front of a lane.
+#[inline(always)]
+fn link(
+    (head, old_head): (&mut EntryIndex, &mut Entry),
+    (index, entry): (EntryIndex, &mut Entry),
+    epoch: Epoch,
+) {
+    entry.set_previous(EntryIndex::NONE, epoch);
+    old_head.set_previous(index, epoch);
+    *head = index;
 }

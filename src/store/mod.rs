@@ -60,7 +60,7 @@ use crate::memory::{Arena, Residence};
 use crate::reference::Shared;
 use crate::region::{Block, Region};
 use counts::Counts;
-use entry::Birth;
+use entry::GroupBits;
 use free_lists::FreeLists;
 use geometry::Geometry;
 use pools::Pools;
@@ -81,7 +81,9 @@ pub(crate) struct Store {
     pub(crate) table: Table,
     pub(crate) types: Types,
     free_lists: FreeLists,
-    birth: Birth,
+    /// What each new object's entry starts with.
+    birth_flags: Flags,
+    birth_group: GroupBits,
     live_bytes: usize,
     pub(crate) region: Region,
     /// The objects with a block of their own, and the size of those blocks.
@@ -133,7 +135,8 @@ impl Store {
                 table: Table::new(base, &geometry, settings.id),
                 types: Types::new(types_block, region.payload(types_block)),
                 free_lists: FreeLists::new(),
-                birth: Birth { group: 0, flags: Flags::LIVE | managed },
+                birth_flags: Flags::LIVE | managed,
+                birth_group: GroupBits::default(),
                 live_bytes: 0,
                 region,
                 block_objects: 0,
@@ -150,6 +153,7 @@ impl Store {
             }
         };
         store.update_region_limit();
+        store.allow_quick_claims(true);
         Ok(store)
     }
 
@@ -159,15 +163,14 @@ impl Store {
 
     /// The group of the objects allocated from now on.
     pub(crate) fn group(&self) -> u16 {
-        self.birth.group
+        self.birth_group.get()
     }
 
     pub(crate) fn set_group(&mut self, group: u16) {
-        self.birth.group = group;
+        self.birth_group = GroupBits::new(group);
     }
 
     pub(crate) fn regroup(&mut self, live: EntryIndex, group: u16) {
-        let entry = self.table.entry_mut(live);
-        entry.relabel(entry.kind(), group);
+        self.table.entry_mut(live).set_group(group);
     }
 }

@@ -23,7 +23,8 @@ impl Store {
     pub(crate) fn set_observer(&mut self, observer: Option<Box<dyn Observer>>) -> Option<Box<dyn Observer>> {
         let previous = core::mem::replace(&mut self.observer, observer);
         let observed = self.observer.is_some();
-        self.birth.flags = self.birth.flags.with(Flags::OBSERVED, observed);
+        self.birth_flags = self.birth_flags.with(Flags::OBSERVED, observed);
+        self.allow_quick_claims(false);
         let mut next = 0;
         while let Some(index) = self.table.find_from(next, |entry| entry.holds_object()) {
             next = index.get() + 1;
@@ -42,7 +43,7 @@ impl Store {
 
     /// Turns the fast path of allocation off, for an observer or for injected faults.
     pub(crate) fn allow_quick_claims(&mut self, allowed: bool) {
-        self.types.allow_quick_finds(allowed);
+        self.types.set_recent_flags(allowed.then_some(self.birth_flags));
     }
 
     #[inline]

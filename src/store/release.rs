@@ -2,8 +2,9 @@
 
 use core::mem::ManuallyDrop;
 
-use super::{EntryIndex, Flags, Housing, SizeClass, Store};
+use super::{Body, EntryIndex, Flags, Housing, SizeClass, Store, TypeInfo};
 use crate::memory::poison;
+use crate::reference::AnyHandle;
 
 /// Takes an entry's object out of the store when it goes, even if the object's `Drop` has panicked. That
 /// `Drop` cannot reach the store, which is borrowed, so nobody sees LIVE broken in between.
@@ -17,52 +18,76 @@ impl Drop for Departure<'_> {
 }
 
 impl Store {
-    /// Takes back a pooled object of `bytes` that needs no drop, if nothing about it is special.
+    /// Takes back the object that `handle` names, if it is a pooled one of type `info` and nothing has
+    /// happened to its entry since it was made. Then shows its items to `last_use`.
     #[inline(always)]
-    pub(crate) fn forget_quickly(
+    pub(crate) fn release_quickly<R>(
         &mut self,
-        live: EntryIndex,
-        expected: Option<SizeClass>,
-        item_bytes: usize,
-    ) -> bool {
-        let entry = self.table.entry(live);
-        let Some(class) = entry.plain_slot(expected) else { return false };
-        let (place, len) = (entry.place, if expected.is_some() { 1 } else { entry.short_len() });
+        handle: AnyHandle,
+        info: &TypeInfo,
+        last_use: impl FnOnce(Body) -> R,
+    ) -> Option<R> {
+        let stamp = self.types.recent_stamp(info.id)?;
+        let index = self.table.index(handle.index())?;
+        let entry = self.table.entry(index);
+        let class = entry.slot_if_stamped(handle.generation(), stamp, info.is_array)?;
+        // A constant class spares the processor a wait for the entry.
+        let (class, len) = if info.is_array { (class, entry.short_len()) } else { (info.fixed_class()?, 1) };
+        Some(self.recycle(handle, class, (len, info.item_bytes), last_use))
+    }
+
+    /// Listing a slot does not touch it, so its items are still there for `last_use`.
+    #[inline(always)]
+    fn recycle<R>(
+        &mut self,
+        live: AnyHandle,
+        class: SizeClass,
+        (len, item_bytes): (usize, usize),
+        last_use: impl FnOnce(Body) -> R,
+    ) -> R {
+        let body = Body { first: self.address(self.table.entry(EntryIndex(live.index())).place), len };
         self.free_lists.recycle(&mut self.table, class, live);
         self.live_bytes -= len * item_bytes;
+        let outcome = last_use(body);
         // SAFETY: the slot is free now.
-        unsafe { poison::vacate(self.address(place), class.bytes()) };
-        true
+        unsafe { poison::vacate(body.first, class.bytes()) };
+        outcome
+    }
+
+    /// Takes back a live entry's object, and shows its items to `last_use`.
+    #[inline(always)]
+    fn release_with(&mut self, live: EntryIndex, last_use: impl FnOnce(&TypeInfo, Body)) {
+        let entry = self.table.entry(live);
+        let info = self.info(entry);
+        match entry.plain_slot() {
+            Some(class) => {
+                self.recycle(self.table.handle(live), class, (entry.short_len(), info.item_bytes), |body| {
+                    last_use(info, body)
+                })
+            }
+            None => {
+                let body = self.body(entry);
+                let departure = Departure(self, live);
+                departure.0.report_freed(live);
+                last_use(info, body);
+            }
+        }
     }
 
     /// Takes back an object that is gone or was never written. Its count, if it had one, is closed.
     pub(crate) fn forget(&mut self, live: EntryIndex) {
-        let departure = Departure(self, live);
-        departure.0.report_freed(live);
+        self.release_with(live, |_, _| {});
     }
 
     /// Drops a live entry's object, which is not lent, and frees the entry unless it is `COUNTED`. A
     /// counted entry is left hollow.
     #[inline]
     pub(crate) fn release(&mut self, live: EntryIndex) {
-        let info = self.info(self.table.entry(live));
-        if info.drop.is_some() || !self.forget_quickly(live, None, info.item_bytes) {
-            self.release_slowly(live);
-        }
+        // SAFETY: LIVE held until now, and this is the last use of the items.
+        self.release_with(live, |info, body| unsafe { info.drop(body) });
     }
 
-    fn release_slowly(&mut self, live: EntryIndex) {
-        let entry = self.table.entry(live);
-        let (drop, body) = (self.info(entry).drop, self.body(entry));
-        let departure = Departure(self, live);
-        departure.0.report_freed(live);
-        if let Some(drop) = drop {
-            // SAFETY: LIVE; the departure makes sure that this is the last use of the items.
-            unsafe { drop(body) }
-        }
-    }
-
-    #[inline]
+    #[inline(never)]
     fn remove(&mut self, live: EntryIndex) {
         let entry = self.table.entry(live);
         let (housing, place, stays) = (entry.housing(), entry.place, entry.has(Flags::COUNTED));
@@ -72,7 +97,8 @@ impl Store {
             // SAFETY: the object is gone.
             unsafe { poison::vacate(self.address(place), class.bytes()) };
             if !stays {
-                return self.free_lists.recycle(&mut self.table, class, live);
+                let handle = self.table.handle(live);
+                return self.free_lists.recycle(&mut self.table, class, handle);
             }
             self.free_lists.count_departure(class);
         } else if let Some(block) = block {

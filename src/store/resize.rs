@@ -3,7 +3,7 @@
 use core::ptr::NonNull;
 
 use super::blocks::BlockPlan;
-use super::entry::{Birth, MAX_SHORT_LEN};
+use super::entry::{Flags, MAX_SHORT_LEN, Stamp};
 use super::{Claim, Effort, Entry, EntryIndex, Housing, Request, Role, Shortage, Store, cold};
 use crate::reference::Place;
 use crate::region::Block;
@@ -144,7 +144,8 @@ impl Store {
         request: &Request,
         effort: Effort,
     ) -> Result<(), Shortage> {
-        let helper = self.claim_as(request, self.table.entry(index).kind(), Birth::PLAIN, effort)?.index();
+        let stamp = Stamp::new(self.table.entry(index).kind(), Flags::LIVE);
+        let helper = self.claim_as(request, stamp, effort)?.index();
         let [from, to] = [index, helper].map(|index| self.address(self.table.entry(index).place));
         // SAFETY: both have room for the items, and by HOUSED they do not overlap.
         unsafe { from.copy_to_nonoverlapping(to, request.len * request.info.item_bytes) };
@@ -167,7 +168,7 @@ impl Store {
         for (index, other) in [second, first].into_iter().zip(entries) {
             let entry = self.table.entry_mut(index);
             entry.rehouse(other.place, other.housing(), other.short_len());
-            entry.relabel(other.kind(), entry.group());
+            entry.set_kind(other.kind());
             match self.own_block(&other) {
                 // SAFETY: the block is now this entry's (HOUSED).
                 Some(block) => unsafe { self.region.set_tag(block, Role::Object(index).tag()) },

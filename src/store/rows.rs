@@ -9,9 +9,34 @@ use crate::reference::Place;
 pub(super) struct Row {
     /// Where entry zero would be if this page reached back that far.
     pub(super) origin: Place,
-    pub(super) live: u16,
+    /// The live entries in the low half, and `first_bare` in the high half. Processors forward a whole
+    /// word from one change to the next faster than half of one.
+    tally: u32,
+}
+
+impl Row {
+    pub(super) const EMPTY: Self = Self { origin: Place::NONE, tally: 0 };
+
+    #[inline]
+    pub(super) fn live(&self) -> u16 {
+        self.tally as u16
+    }
+
+    #[inline]
+    pub(super) fn add_live(&mut self, change: i32) {
+        self.tally = self.tally.wrapping_add_signed(change);
+    }
+
     /// One more than the position of the page's first bare entry, or zero.
-    pub(super) first_bare: u16,
+    #[inline]
+    pub(super) fn first_bare(&self) -> u16 {
+        (self.tally >> 16) as u16
+    }
+
+    #[inline]
+    pub(super) fn set_first_bare(&mut self, first_bare: u16) {
+        self.tally = u32::from(first_bare) << 16 | u32::from(self.live());
+    }
 }
 
 /// What is seldom needed of a page.

@@ -4,6 +4,7 @@ use core::any::{TypeId, type_name};
 use core::mem::needs_drop;
 use core::ptr::NonNull;
 
+use super::SizeClass;
 use crate::reflect::{Field, Holds, Object, Visitor, VisitorMut};
 
 /// What a heap can hold: a sized [`Object`], a slice of them, or `str`.
@@ -96,9 +97,18 @@ pub struct TypeInfo {
 }
 
 impl TypeInfo {
-    #[inline]
-    pub(crate) fn needs_drop(&self) -> bool {
-        self.drop.is_some()
+    #[inline(always)]
+    pub(crate) unsafe fn drop(&self, body: Body) {
+        if let Some(drop) = self.drop {
+            // SAFETY: the caller passes items of this type that nobody else is using.
+            unsafe { drop(body) }
+        }
+    }
+
+    /// The class that an object of a sized type is nearly always in.
+    #[inline(always)]
+    pub(super) fn fixed_class(&self) -> Option<SizeClass> {
+        if self.is_array { None } else { SizeClass::of(self.item_bytes, self.align) }
     }
 
     #[inline]

@@ -8,11 +8,11 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::entry::{Birth, Entry, EntryIndex, Flags, Housing};
+use super::entry::{Entry, EntryIndex, Flags, GroupBits, Stamp};
 use super::geometry::Geometry;
 use super::rows::{Row, RowNotes, RowSet};
-use super::types::TypeIndex;
 use crate::error::{Error, check, recount};
+use crate::memory::prefetch;
 use crate::reference::{AnyHandle, Place};
 
 const UNITS_PER_ENTRY: u32 = (size_of::<Entry>() / Place::UNIT) as u32;
@@ -21,7 +21,7 @@ const RETIRED_AGE: u32 = u32::MAX - 1;
 pub(crate) struct Table {
     base: NonNull<u8>,
     rows: NonNull<Row>,
-    row_count: u32,
+    row_count: usize,
     page_shift: u32,
     /// The generation of a retired entry. The first generation follows it.
     retired_generation: u32,
@@ -96,20 +96,20 @@ impl Table {
     /// The entry with this number, if the table reaches that far.
     #[inline]
     pub(crate) fn index(&self, number: u32) -> Option<EntryIndex> {
-        (number >> self.page_shift < self.row_count).then_some(EntryIndex(number))
+        // Plain branches: the optimiser merges the lookups of callers only across those.
+        if self.row_of(EntryIndex(number)) >= self.row_count() {
+            cold();
+            return None;
+        }
+        Some(EntryIndex(number))
     }
 
     /// The visible entry that `handle` names.
     #[inline(always)]
     pub(crate) fn visible(&self, handle: AnyHandle) -> Option<(EntryIndex, &Entry)> {
-        // Plain branches: the optimiser merges the lookups of callers only across those.
-        if handle.index() >> self.page_shift >= self.row_count {
-            cold();
-            return None;
-        }
-        let index = EntryIndex(handle.index());
+        let index = self.index(handle.index())?;
         let entry = self.entry(index);
-        if entry.generation != handle.generation() {
+        if entry.generation() != handle.generation() {
             cold();
             return None;
         }
@@ -132,7 +132,7 @@ impl Table {
     pub(super) fn diagnose(&self, handle: AnyHandle) -> Error {
         let reached_age = self.index(handle.index()).map_or(0, |index| match self.entry(index) {
             _ if self.page(self.row_of(index)).is_none() => self.notes(self.row_of(index)).floor,
-            entry => self.age(entry.generation) + u32::from(entry.has(Flags::LIVE)),
+            entry => self.age(entry.generation()) + u32::from(entry.has(Flags::LIVE)),
         });
         if self.age(handle.generation()) <= reached_age { Error::Stale } else { Error::Foreign }
     }
@@ -146,41 +146,53 @@ impl Table {
     /// Counts a newly live entry in its row, which is from [`Self::locate`].
     #[inline]
     pub(super) fn count_birth(&mut self, row: &mut Row) {
-        if row.live == 0 {
+        if row.live() == 0 {
             cold();
             self.occupied_rows += 1;
         }
-        row.live += 1;
+        row.add_live(1);
     }
 
     /// Makes a taken bare entry live. The caller houses it.
     #[inline]
-    pub(super) fn revive_bare(&mut self, index: EntryIndex, kind: TypeIndex, birth: Birth) {
+    pub(super) fn revive_bare(&mut self, index: EntryIndex, stamp: Stamp, group: GroupBits) {
         let (mut row, mut entry) = self.locate(index);
         // SAFETY: `locate` gives a row and an entry, which do not overlap.
         let (row, entry) = unsafe { (row.as_mut(), entry.as_mut()) };
-        entry.revive(kind, birth, Housing::Block, 0);
+        entry.revive(stamp, group, 0);
         self.count_birth(row);
     }
 
     /// Makes a live entry, which has given up its storage, bare.
     #[inline]
     pub(super) fn recycle_bare(&mut self, index: EntryIndex) {
+        let generation = self.entry(index).handle_generation();
         let (mut row, mut entry) = self.locate(index);
         // SAFETY: `locate` gives a row and an entry, which do not overlap.
-        if unsafe { self.end_life(row.as_mut(), entry.as_mut()) } {
+        if unsafe { self.end_life(row.as_mut(), entry.as_mut(), (generation, EntryIndex::NONE)) } {
             self.add_bare(index);
         }
     }
 
-    /// Makes every handle of a live entry stale. Returns false if the entry has thereby retired; otherwise
-    /// the caller makes it paired or bare.
-    #[inline]
-    pub(super) fn end_life(&mut self, row: &mut Row, entry: &mut Entry) -> bool {
-        let generation = entry.handle_generation().wrapping_add(1);
-        entry.generation = generation;
-        row.live -= 1;
-        if row.live == 0 {
+    /// Starts to fetch an entry that will be needed soon.
+    #[inline(always)]
+    pub(super) fn prefetch(&self, index: EntryIndex) {
+        prefetch(self.locate(index).1.as_ptr().cast());
+    }
+
+    /// Makes every handle of a live entry stale, and links it to `next`. Returns false if the entry has
+    /// thereby retired; otherwise the caller makes it paired or bare.
+    #[inline(always)]
+    pub(super) fn end_life(
+        &mut self,
+        row: &mut Row,
+        entry: &mut Entry,
+        (generation, next): (u32, EntryIndex),
+    ) -> bool {
+        debug_assert_eq!(generation, entry.handle_generation());
+        let generation = generation.wrapping_add(1);
+        row.add_live(-1);
+        if row.live() == 0 {
             cold();
             self.occupied_rows -= 1;
         }
@@ -189,6 +201,7 @@ impl Table {
             *entry = Entry::bare(generation, 0);
             return false;
         }
+        entry.set_free(generation, next);
         true
     }
 
@@ -198,8 +211,9 @@ impl Table {
         let (mut row, mut entry) = self.locate(index);
         // SAFETY: `locate` gives a row and an entry, which do not overlap.
         let (row, entry) = unsafe { (row.as_mut(), entry.as_mut()) };
-        let first = core::mem::replace(&mut row.first_bare, (index.0 & self.position_mask()) as u16 + 1);
-        *entry = Entry::bare(entry.generation, first);
+        let first = row.first_bare();
+        row.set_first_bare((index.0 & self.position_mask()) as u16 + 1);
+        *entry = Entry::bare(entry.generation(), first);
         if first == 0 {
             self.with_bare_entries.insert(self.row_of(index));
         }
@@ -221,7 +235,7 @@ impl Table {
     #[inline]
     pub(super) fn take_bare_run(&mut self, most: usize, mut take: impl FnMut(EntryIndex, &mut Entry)) {
         let Some(row) = self.with_bare_entries.first() else { return };
-        let (first, mut next) = ((row as u32) << self.page_shift, self.row(row).first_bare);
+        let (first, mut next) = ((row as u32) << self.page_shift, self.row(row).first_bare());
         let page = self.entries_mut(row);
         for _ in 0..most {
             let Some(position) = next.checked_sub(1) else { break };
@@ -229,7 +243,7 @@ impl Table {
             next = entry.next_bare();
             take(EntryIndex(first + u32::from(position)), entry);
         }
-        self.row_mut(row).first_bare = next;
+        self.row_mut(row).set_first_bare(next);
         if next == 0 {
             self.with_bare_entries.remove(row);
         }
@@ -259,7 +273,7 @@ impl Table {
         }
         // SAFETY: the page is now initialised.
         unsafe { self.move_page(row, page) };
-        self.row_mut(row).first_bare = 1;
+        self.row_mut(row).set_first_bare(1);
         self.pages += 1;
         self.absent.remove(row);
         self.with_bare_entries.insert(row);
@@ -274,10 +288,10 @@ impl Table {
 
     /// Makes absent a page with no entry that is live or listed.
     pub(super) fn drop_page(&mut self, row: usize) {
-        let floor = self.entries(row).iter().map(|entry| self.age(entry.generation)).max().unwrap_or(0);
+        let floor = self.entries(row).iter().map(|entry| self.age(entry.generation())).max().unwrap_or(0);
         self.notes_mut(row).floor = floor;
         self.pages -= 1;
-        self.row_mut(row).first_bare = 0;
+        self.row_mut(row).set_first_bare(0);
         self.with_bare_entries.remove(row);
         if floor != RETIRED_AGE {
             self.absent.insert(row);
@@ -294,13 +308,13 @@ impl Table {
 
     #[inline]
     pub(crate) fn row_count(&self) -> usize {
-        self.row_count as usize
+        self.row_count
     }
 
     /// One more than the highest entry's number.
     #[inline]
     pub(crate) fn end(&self) -> u32 {
-        self.row_count << self.page_shift
+        (self.row_count as u32) << self.page_shift
     }
 
     pub(super) fn empty_pages(&self) -> usize {
@@ -313,12 +327,12 @@ impl Table {
 
     #[inline]
     pub(crate) fn row_of(&self, index: EntryIndex) -> usize {
-        (index.0 >> self.page_shift) as usize
+        (index.0 as usize).wrapping_shr(self.page_shift)
     }
 
     #[inline]
     pub(crate) fn live_in(&self, row: usize) -> usize {
-        self.row(row).live.into()
+        self.row(row).live().into()
     }
 
     /// The entries of a row.
@@ -374,7 +388,7 @@ impl Table {
         let row = self.row_count();
         // SAFETY: there is room for `max_rows`, and the new row leads to the dead page (PAGED).
         unsafe {
-            self.rows.add(row).write(Row { origin: Place::NONE, live: 0, first_bare: 0 });
+            self.rows.add(row).write(Row::EMPTY);
             self.notes.add(row).write(RowNotes::default());
             self.row_count += 1;
             self.move_page(row, self.dead_page);
@@ -431,10 +445,10 @@ impl Table {
             let is_bare = |entry: &Entry| {
                 !entry.has(Flags::LIVE)
                     && entry.place == Place::NONE
-                    && entry.generation != self.retired_generation
+                    && entry.generation() != self.retired_generation
             };
             let entry_at = |position: u16| entries.get(usize::from(position.checked_sub(1)?));
-            let chain = core::iter::successors(entry_at(self.row(row).first_bare), |entry| {
+            let chain = core::iter::successors(entry_at(self.row(row).first_bare()), |entry| {
                 entry_at(entry.next_bare())
             });
             let chained = chain.take(entries.len() + 1).take_while(|entry| is_bare(entry)).count();
@@ -453,7 +467,9 @@ impl Table {
     /// Ages a free entry until it has `lives` lives left.
     #[cfg(test)]
     pub(crate) fn wear_out(&mut self, index: EntryIndex, lives: u32) {
-        self.entry_mut(index).generation = self.retired_generation.wrapping_sub(2 * lives);
+        let generation = self.retired_generation.wrapping_sub(2 * lives);
+        let entry = self.entry_mut(index);
+        entry.set_free(generation, entry.next());
     }
 }
 

@@ -7,7 +7,9 @@ use core::any::TypeId;
 use core::hash::{Hash, Hasher};
 use core::ptr::NonNull;
 
+use super::entry::{Flags, Housing, Stamp};
 use super::storable::TypeInfo;
+use super::table::cold;
 use crate::reflect::{Holds, Object};
 use crate::region::{Block, block_bytes};
 
@@ -47,9 +49,9 @@ pub(crate) struct Types {
     /// Whether any of the types can hold a link.
     pub(crate) any_links: bool,
     /// The last type allocated with each hash. A known type's position here is a constant.
-    recent_ids: [TypeId; RECENT_TYPES],
-    recent_indices: [TypeIndex; RECENT_TYPES],
-    remembers_recent: bool,
+    recent: [(TypeId, Stamp); RECENT_TYPES],
+    /// The flags in those stamps, or `None` while no type may be found quickly.
+    recent_flags: Option<Flags>,
 }
 
 impl Types {
@@ -67,9 +69,8 @@ impl Types {
             capacity: 0,
             block,
             any_links: false,
-            recent_ids: [info.id; RECENT_TYPES],
-            recent_indices: [TypeIndex(0); RECENT_TYPES],
-            remembers_recent: true,
+            recent: [(info.id, Stamp::new(TypeIndex(0), Flags::NONE)); RECENT_TYPES],
+            recent_flags: None,
         };
         // SAFETY: the caller's promise.
         unsafe {
@@ -109,28 +110,43 @@ impl Types {
         unsafe { self.records.add(index.0.into()).as_ref() }
     }
 
-    /// Finds a type that was allocated recently, unless quick finds are off.
+    /// What a new object of a recent type is stamped with. That includes a sized type's class.
     #[inline(always)]
-    pub(super) fn find_quickly(&self, id: TypeId) -> Option<TypeIndex> {
-        let position = hash(id) % RECENT_TYPES;
-        if self.recent_ids[position] != id {
-            super::cold();
+    pub(super) fn recent_stamp(&self, id: TypeId) -> Option<Stamp> {
+        let (recent, stamp) = &self.recent[hash(id) % RECENT_TYPES];
+        if *recent != id {
+            cold();
             return None;
         }
-        Some(self.recent_indices[position])
+        Some(*stamp)
     }
 
-    #[inline]
-    pub(super) fn remember(&mut self, id: TypeId, index: TypeIndex) {
-        if self.remembers_recent {
-            let position = hash(id) % RECENT_TYPES;
-            (self.recent_ids[position], self.recent_indices[position]) = (id, index);
+    /// Makes a known type a recent one, unless quick finds are off.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn recall(&mut self, info: &TypeInfo) -> Option<Stamp> {
+        let stamp = Stamp::new(self.find(info.id)?, self.recent_flags?);
+        let stamp = info.fixed_class().map_or(stamp, |class| stamp.housed(Housing::Slot(class)));
+        self.recent[hash(info.id) % RECENT_TYPES] = (info.id, stamp);
+        Some(stamp)
+    }
+
+    /// Whether `index` is the type `id`. For a recent type, little of the work waits for `index`, which
+    /// usually comes from a cache miss.
+    #[inline(always)]
+    pub(super) fn is(&self, index: TypeIndex, id: TypeId) -> bool {
+        let (recent, stamp) = &self.recent[hash(id) % RECENT_TYPES];
+        if *recent == id && stamp.kind() == index {
+            return true;
         }
+        cold();
+        self.get(index).id == id
     }
 
-    pub(super) fn allow_quick_finds(&mut self, allowed: bool) {
-        if core::mem::replace(&mut self.remembers_recent, allowed) && !allowed {
-            self.recent_ids.fill(TypeId::of::<NoType>());
+    /// Sets the flags of recent stamps, or with `None` turns quick finds off.
+    pub(super) fn set_recent_flags(&mut self, flags: Option<Flags>) {
+        if core::mem::replace(&mut self.recent_flags, flags) != flags {
+            self.recent.iter_mut().for_each(|(id, _)| *id = TypeId::of::<NoType>());
         }
     }
 

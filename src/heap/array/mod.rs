@@ -71,7 +71,7 @@ impl Heap {
     /// assert_eq!(heap[scores], [1, 2]);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn push<T: Object>(
         &mut self,
         array: impl Reference<Target = [T]>,
