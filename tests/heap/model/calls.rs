@@ -7,15 +7,18 @@ use snugheap::{AnyHandle, Error, Group, Handle, Heap, Link, Object, StepLimit};
 use super::objects::{Aligned, CacheLine, NUMBERS, Node, Nothing, Value, with_numbered_type};
 use super::{Lifetime, Record, World};
 
+pub const KINDS_OF_CALL: u32 = 1000;
+
 fn alloc_numbered<const N: usize>(heap: &mut Heap, byte: u8) -> Result<AnyHandle, Error> {
     Ok(heap.alloc([byte; N])?.into())
 }
 
 impl World {
-    pub fn make_a_call(&mut self) {
+    /// `kind` is below [`KINDS_OF_CALL`]. The call's arguments come from the world's generator.
+    pub fn make_a_call(&mut self, kind: u32) {
         let counters = |heap: &Heap| (heap.stats().live_objects, heap.stats().compactions);
         let (before, records_before) = (counters(&self.heap), self.records.len());
-        match self.rng.u32(..1000) {
+        match kind {
             0..420 => self.allocate(),
             420..620 => self.free(),
             620..760 => self.edit_array(),

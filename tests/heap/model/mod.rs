@@ -9,7 +9,10 @@ use std::sync::Arc;
 use fastrand::Rng;
 use snugheap::{AnyHandle, Error, Group, Heap, Lease, Strong};
 
+use calls::KINDS_OF_CALL;
 use objects::{Node, Value};
+
+const CALLS_PER_CHECK: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Lifetime {
@@ -155,14 +158,18 @@ impl World {
     }
 }
 
-fn run(seed: u64, calls: usize, calls_per_check: usize) -> usize {
+/// Makes one call for each of `choices`, which settles its kind and its arguments, on the heap that `seed`
+/// picks. Returns how many requests were refused. The fuzzer calls this too.
+pub fn run(seed: u64, choices: impl Iterator<Item = u32>) -> usize {
     let mut world = World::new(seed);
-    for call in 1..=calls {
-        world.make_a_call();
-        if call % calls_per_check == 0 {
+    for (call, choice) in choices.enumerate() {
+        world.rng.seed(choice.into());
+        world.make_a_call(choice % KINDS_OF_CALL);
+        if call % CALLS_PER_CHECK == CALLS_PER_CHECK - 1 {
             world.check_everything();
         }
     }
+    world.heap.verify().unwrap();
     let World { heap, nodes, leases, refusals, .. } = world;
     drop(heap);
     assert_eq!(Arc::strong_count(&nodes), 1, "dropping the heap drops its objects");
@@ -175,7 +182,11 @@ fn random_calls_agree_with_the_model_and_never_fail_falsely() {
     let seeds = std::env::var("SNUGHEAP_MODEL_SEEDS")
         .map_or(if cfg!(miri) { 2 } else { 35 }, |it| it.parse().unwrap());
     let calls = if cfg!(miri) { 300 } else { 8000 };
-    let refusals: usize =
-        (0..seeds).inspect(|seed| println!("seed {seed}")).map(|seed| run(seed, calls, 50)).sum();
+    let mut refusals = 0;
+    for seed in 0..seeds {
+        println!("seed {seed}");
+        let mut rng = Rng::with_seed(seed);
+        refusals += run(seed, (0..calls).map(|_| rng.u32(..)));
+    }
     assert!(cfg!(miri) || refusals > seeds as usize * 50, "the heaps were not full often enough: {refusals}");
 }
