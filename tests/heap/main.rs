@@ -1,6 +1,7 @@
 //! The heap, through its public interface.
 
 mod model;
+mod soak;
 
 use std::sync::Mutex;
 
