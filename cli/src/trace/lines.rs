@@ -24,7 +24,7 @@ impl<'a> Lines<'a> {
             DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(decompress(input)?);
         Ok(Self {
             text: Box::new(text),
-            buffer: Vec::new(),
+            buffer: vec![0; READ_BYTES],
             unfinished: 0,
             next_number: 1,
             ended: false,
