@@ -1,7 +1,7 @@
 //! Misuses raw pointers into a heap on purpose, to show that the sanitizers see it.
 
 use std::hint::black_box;
-use std::sync::atomic::{AtomicPtr, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering::Relaxed};
 
 use snugheap::Heap;
 
@@ -18,6 +18,8 @@ fn main() {
     let touch =
         || unsafe { pointer.load(Relaxed).write_volatile(black_box(pointer.load(Relaxed).read()) + 1) };
 
+    let touched = AtomicBool::new(false);
+
     match &fault[..] {
         "none" => {}
         "freed" => heap.free(last).unwrap(),
@@ -26,7 +28,11 @@ fn main() {
             assert_eq!(heap.compact().moved_objects, 1);
         }
         "race" => std::thread::scope(|scope| {
-            scope.spawn(touch);
+            let _thread = scope.spawn(|| (touch(), touched.store(true, Relaxed)));
+            // A relaxed flag puts the two writes in turn without ordering them.
+            while !touched.load(Relaxed) {
+                std::thread::yield_now();
+            }
             touch();
         }),
         _ => panic!("unknown fault {fault}"),
