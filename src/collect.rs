@@ -32,6 +32,7 @@ struct KeepAlive;
 
 impl Purpose for KeepAlive {
     const REQUIRED: Flags = Flags::MANAGED;
+    const IN_FIELD_ORDER: bool = false;
 
     #[inline]
     fn reached(&mut self, _: &mut Store, _: EntryIndex) {}
@@ -44,9 +45,10 @@ pub(crate) struct Collector {
 
 impl Collector {
     pub(crate) fn new(store: &Store) -> Self {
-        // Doubling keeps the cost of tracing in proportion to allocation. Stopping at half the free room
-        // leaves the other half for what the weight cannot see, such as spare capacity.
-        let growth = weight(store).max(MIN_GROWTH).min(store.available_of(store.spare_bytes()) / 2);
+        // Waiting for it to triple keeps the cost of tracing in proportion to allocation. Stopping at half
+        // the free room leaves the other half for what the weight cannot see, such as spare capacity.
+        let growth =
+            weight(store).saturating_mul(2).max(MIN_GROWTH).min(store.available_of(store.spare_bytes()) / 2);
         Self { due_at: weight(store) + growth }
     }
 

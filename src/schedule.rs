@@ -27,7 +27,8 @@ pub enum Reason {
     Checkpoint,
     /// A full compaction, because there has been no input for a while.
     Idle,
-    /// A small step, because a sixteenth of the used bytes could go back to the system.
+    /// A small step, because a sixteenth of the used bytes could go back to the system. Waste that comes and
+    /// goes has to last longer each time.
     Waste,
     /// A small step, because the holes have grown larger than the room that is left.
     Pressure,
@@ -95,10 +96,42 @@ pub struct Schedule {
     rest_frames: u32,
     /// A frame has skipped an object, which a checkpoint's limit may cover.
     skipped: bool,
+    patience: Patience,
+}
+
+/// Holds back cycles whose only gain is memory for the system, when the program keeps needing it again.
+///
+/// Each such cycle doubles the frames that waste must last before the next, and a long calm halves them.
+#[derive(Clone, Debug, Default)]
+struct Patience {
+    needed_frames: u32,
+    wasteful_frames: u32,
+    calm_frames: u32,
+}
+
+impl Patience {
+    const MOST_FRAMES: u32 = 1024;
+
+    /// Call once for each frame outside a cycle.
+    fn runs_out(&mut self, is_wasteful: bool) -> bool {
+        self.wasteful_frames = if is_wasteful { self.wasteful_frames + 1 } else { 0 };
+        self.calm_frames += 1;
+        if self.wasteful_frames > self.needed_frames {
+            *self = Self {
+                needed_frames: (2 * self.needed_frames + 1).min(Self::MOST_FRAMES),
+                ..Self::default()
+            };
+            return true;
+        }
+        if self.calm_frames > Self::MOST_FRAMES {
+            (self.needed_frames, self.calm_frames) = (self.needed_frames / 2, 0);
+        }
+        false
+    }
 }
 
 impl Default for Schedule {
-    /// Steps of 1 MiB in frames (about a quarter of a millisecond) and 16 MiB at checkpoints, and a full
+    /// Steps of 1 MiB in frames (a few tenths of a millisecond) and 16 MiB at checkpoints, and a full
     /// compaction after 10 s without input.
     fn default() -> Self {
         Self {
@@ -112,6 +145,7 @@ impl Default for Schedule {
             lease_ended: false,
             rest_frames: 0,
             skipped: false,
+            patience: Patience::default(),
         }
     }
 }
@@ -162,7 +196,7 @@ impl Schedule {
         }
         let reason = if heap.is_compacting() {
             self.cycle.unwrap_or(Reason::Upkeep)
-        } else if let Some(reason) = reason_for_cycle(heap, waste) {
+        } else if let Some(reason) = self.reason_for_cycle(heap, waste) {
             reason
         } else {
             let compaction = heap.has_chores().then(|| heap.do_chores(self.frame_limit))?;
@@ -205,6 +239,14 @@ impl Schedule {
         waste - self.stubborn_bytes
     }
 
+    fn reason_for_cycle(&mut self, heap: &Heap, waste: usize) -> Option<Reason> {
+        let (used, room) = (heap.store.used_bytes(), heap.store.room_above_top());
+        if waste > room && waste > used / TOLERATED_PART_WHEN_TIGHT {
+            return Some(Reason::Pressure);
+        }
+        self.patience.runs_out(waste > (used / TOLERATED_PART).max(NEGLIGIBLE_BYTES)).then_some(Reason::Waste)
+    }
+
     fn compact(&mut self, heap: &mut Heap, reason: Reason) -> Scheduled {
         let compaction = heap.compact();
         self.conclude(heap, reason, compaction)
@@ -229,13 +271,4 @@ impl Schedule {
 fn wasted_bytes(heap: &Heap) -> usize {
     let forecast = heap.forecast();
     forecast.reclaimed_bytes + forecast.surplus_bytes
-}
-
-fn reason_for_cycle(heap: &Heap, waste: usize) -> Option<Reason> {
-    let (used, room) = (heap.store.used_bytes(), heap.store.room_above_top());
-    if waste > room && waste > used / TOLERATED_PART_WHEN_TIGHT {
-        Some(Reason::Pressure)
-    } else {
-        (waste > (used / TOLERATED_PART).max(NEGLIGIBLE_BYTES)).then_some(Reason::Waste)
-    }
 }

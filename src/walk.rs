@@ -14,6 +14,8 @@ const STACK_ENTRIES: usize = 1024;
 pub(crate) trait Purpose {
     /// The walk enters only objects with all of these flags.
     const REQUIRED: Flags;
+    /// Whether the first reference in an object must be followed first.
+    const IN_FIELD_ORDER: bool;
 
     /// Called once for each object that the walk reaches, as it is marked.
     ///
@@ -62,8 +64,15 @@ impl<'store, P: Purpose> Walk<'store, P> {
             let siblings = self.depth;
             // SAFETY: STILL: the walk holds the store, and its purpose leaves this object where it is.
             unsafe { contents.visit(self) };
-            // The first field is followed first.
-            self.stack[siblings..self.depth].reverse();
+            self.put_in_order(siblings);
+        }
+    }
+
+    /// Makes the entries that were pushed since the stack had `depth` come off in the order they went on.
+    #[inline]
+    fn put_in_order(&mut self, depth: usize) {
+        if P::IN_FIELD_ORDER {
+            self.stack[depth..self.depth].reverse();
         }
     }
 
@@ -81,7 +90,7 @@ impl<'store, P: Purpose> Walk<'store, P> {
             if !took_any {
                 return;
             }
-            self.stack[..self.depth].reverse();
+            self.put_in_order(0);
         }
     }
 }
@@ -97,6 +106,7 @@ impl<P: Purpose> Visitor for Walk<'_, P> {
             return;
         }
         let has_references = self.store.holds(entry).references();
+        self.store.table.prefetch_place(entry.place());
         self.store.set_marked(index, true);
         self.purpose.reached(self.store, index);
         if has_references {
@@ -121,7 +131,7 @@ impl<P: Purpose> RootFollower for Walk<'_, P> {
         self.outside = true;
         visit(self);
         self.outside = false;
-        self.stack[..self.depth].reverse();
+        self.put_in_order(0);
         self.finish();
     }
 }

@@ -2,7 +2,8 @@
 //!
 //! It visits every block from the lowest up, then fixes the links, then returns pages to the system.
 
-use super::limit::{LOOKUP, Meter, RELEASE, RETURNED_PER_BYTE};
+use super::limit::{Meter, RELEASE, RETURNED_PER_BYTE};
+use super::links::{self, LinkCursor};
 use super::pass::{Pass, Policy, Stranded, Visit};
 use super::{Compaction, StepLimit};
 use crate::region::Block;
@@ -11,8 +12,6 @@ use crate::store::Store;
 /// How often a cycle goes on to the blocks that were added while it ran. Without a bound, a program that
 /// allocates faster than it steps would keep it from ending.
 const EXTRA_LAPS: u8 = 4;
-/// Links are fixed in pieces of about this many bytes, so that a huge array does not make a long step.
-const LINK_PIECE_BYTES: usize = 2048;
 /// The least that one call to the system gives back.
 const MIN_RETURN: usize = 64 << 10;
 
@@ -24,10 +23,9 @@ enum Phase {
         end: Block,
         laps_left: u8,
     },
-    /// `item` of table entry `entry` is next. Entries from `end` on are younger than the moves.
+    /// Entries from `end` on are younger than the moves.
     Links {
-        entry: u32,
-        item: usize,
+        next: LinkCursor,
         end: u32,
     },
     /// `front` is how far the arena was committed after the last piece.
@@ -97,14 +95,14 @@ impl Compactor {
 
     /// A whole cycle. One that is under way starts over.
     pub(crate) fn compact(&mut self, store: &mut Store) -> Compaction {
-        self.compact_with(store, |_, _| {})
+        self.compact_with(store, None::<fn(&mut Store, &mut Compaction)>)
     }
 
     /// A whole cycle, with `rearrange` between the moves and the fixing of links.
     pub(super) fn compact_with(
         &mut self,
         store: &mut Store,
-        rearrange: impl FnOnce(&mut Store, &mut Compaction),
+        rearrange: Option<impl FnOnce(&mut Store, &mut Compaction)>,
     ) -> Compaction {
         let used_before = store.used_bytes();
         store.reclaim();
@@ -114,8 +112,9 @@ impl Compactor {
         } else {
             self.stranded = Stranded::default();
         }
-        self.begin_links(pass.store, true);
-        rearrange(pass.store, &mut pass.report);
+        self.links_are_stale |= rearrange.is_some() || self.is_fixing_links();
+        self.begin_links(pass.store);
+        rearrange.into_iter().for_each(|rearrange| rearrange(pass.store, &mut pass.report));
         self.run(&mut pass, StepLimit::NONE);
         Compaction { reclaimed_bytes: used_before.saturating_sub(pass.store.used_bytes()), ..pass.report }
     }
@@ -136,7 +135,8 @@ impl Compactor {
 
     /// Fixes every link, when no cycle is under way.
     pub(super) fn fix_all_links(&mut self, store: &mut Store) {
-        self.begin_links(store, true);
+        self.links_are_stale = true;
+        self.begin_links(store);
         let pass = &mut Pass::unlimited(store, Policy::Slide);
         while matches!(self.phase, Phase::Links { .. }) {
             let _ = self.advance(pass);
@@ -164,7 +164,7 @@ impl Compactor {
                 self.begin_blocks(pass.store);
             } else if self.has_stale_links(pass.store) || (may_begin_moving && pass.store.surplus_bytes() > 0)
             {
-                self.begin_links(pass.store, false);
+                self.begin_links(pass.store);
             } else {
                 pass.report.done = true;
             }
@@ -173,6 +173,10 @@ impl Compactor {
             self.run(&mut pass, limit);
         }
         Compaction { reclaimed_bytes: used_before.saturating_sub(pass.store.used_bytes()), ..pass.report }
+    }
+
+    fn is_fixing_links(&self) -> bool {
+        matches!(self.phase, Phase::Links { end: 1.., .. })
     }
 
     fn is_worth_moving(&self, store: &Store, limit: StepLimit) -> bool {
@@ -195,16 +199,16 @@ impl Compactor {
     }
 
     fn begin_blocks(&mut self, store: &mut Store) {
+        self.links_are_stale |= self.is_fixing_links();
         store.rewind_cursor();
         self.stranded = Stranded::default();
         self.settled = None;
         self.phase = Phase::Blocks { end: store.region.top(), laps_left: EXTRA_LAPS };
     }
 
-    fn begin_links(&mut self, store: &Store, always: bool) {
-        let needed = store.types.any_links && (always || self.links_are_stale);
-        let end = if needed { store.table.end() } else { 0 };
-        (self.phase, self.links_are_stale) = (Phase::Links { entry: 0, item: 0, end }, false);
+    fn begin_links(&mut self, store: &Store) {
+        let end = if self.has_stale_links(store) { store.table.end() } else { 0 };
+        (self.phase, self.links_are_stale) = (Phase::Links { next: LinkCursor::default(), end }, false);
     }
 
     /// Works until the cycle ends or the limit is spent.
@@ -225,7 +229,7 @@ impl Compactor {
         match self.phase {
             Phase::Idle => {}
             Phase::Blocks { end, laps_left } => return self.visit_next_block(pass, end, laps_left),
-            Phase::Links { entry, item, end } => self.fix_some_links(pass, entry, item, end),
+            Phase::Links { next, end } => self.fix_some_links(pass, next, end),
             Phase::Pages { front } => self.return_some_pages(pass, front),
         }
         Visit::Done
@@ -262,36 +266,17 @@ impl Compactor {
         if self.stranded.discarded_to == 0 {
             store.resume_huge_pages();
         }
-        self.begin_links(store, false);
+        self.begin_links(store);
     }
 
-    fn fix_some_links(&mut self, pass: &mut Pass<'_>, mut number: u32, mut item: usize, end: u32) {
-        let Some(first) = pass.store.table.index(number).filter(|_| number < end) else {
-            self.phase = Phase::Pages { front: pass.store.committed_front() };
-            return;
+    fn fix_some_links(&mut self, pass: &mut Pass<'_>, from: LinkCursor, end: u32) {
+        self.phase = if from.entry < end {
+            // The phase moves on first, so that a visitor that panics is not met again.
+            self.phase = Phase::Links { next: from.next_batch(), end };
+            Phase::Links { next: links::fix_batch(pass.store, &mut pass.meter, from), end }
+        } else {
+            Phase::Pages { front: pass.store.committed_front() }
         };
-        let row = pass.store.table.row_of(first);
-        let row_end = pass.store.table.numbers(row).end;
-        // The phase moves on first, so that a visitor that panics is not met again.
-        self.phase = Phase::Links { entry: row_end, item: 0, end };
-        pass.meter.spend(LOOKUP);
-        while number < row_end && pass.store.table.live_in(row) > 0 {
-            let (mut work, mut finished) = (LOOKUP / 2, true);
-            if let Some((index, item_bytes)) = pass.store.holder_of_links(number) {
-                let piece = item..item + (LINK_PIECE_BYTES / item_bytes.max(1)).max(1);
-                let (links, len) = pass.store.fix_links(index, piece.clone());
-                work += piece.end.min(len).saturating_sub(item) * item_bytes + links * 2 * LOOKUP;
-                (item, finished) = (piece.end, piece.end >= len);
-            }
-            if finished {
-                (number, item) = (number + 1, 0);
-            }
-            pass.meter.spend(work);
-            if pass.meter.is_spent() {
-                self.phase = Phase::Links { entry: number, item, end };
-                return;
-            }
-        }
     }
 
     fn return_some_pages(&mut self, pass: &mut Pass<'_>, front: usize) {

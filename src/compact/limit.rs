@@ -11,7 +11,7 @@ const BYTES_PER_MICROSECOND: usize = 2000;
 const WORK_PER_READING: usize = 8 << 10;
 
 /// The price of looking at one table entry or block, which is often a cache miss.
-pub(super) const LOOKUP: usize = 16;
+pub(super) const LOOKUP: usize = 32;
 /// The price of dropping an object, not counting its own `Drop`.
 pub(super) const RELEASE: usize = 64;
 /// Giving this many bytes back to the system costs as much as copying one.

@@ -2,6 +2,7 @@
 
 mod cycle;
 mod limit;
+mod links;
 mod order;
 mod pass;
 mod report;

@@ -14,6 +14,7 @@ struct Placement {
 
 impl Purpose for Placement {
     const REQUIRED: Flags = Flags::NONE;
+    const IN_FIELD_ORDER: bool = true;
 
     fn reached(&mut self, store: &mut Store, index: EntryIndex) {
         let entry = store.table.entry(index);
@@ -61,11 +62,15 @@ impl Compactor {
         store: &mut Store,
         name_roots: impl FnOnce(&mut Roots<'_>),
     ) -> Compaction {
-        self.compact_with(store, |store, report| {
-            let mut walk = Walk::new(store, Placement { next: [None; SizeClass::COUNT], report: *report });
-            walk.follow_roots(name_roots);
-            *report = walk.into_purpose().report;
-            store.clear_marks();
-        })
+        self.compact_with(
+            store,
+            Some(|store: &mut Store, report: &mut Compaction| {
+                let mut walk =
+                    Walk::new(store, Placement { next: [None; SizeClass::COUNT], report: *report });
+                walk.follow_roots(name_roots);
+                *report = walk.into_purpose().report;
+                store.clear_marks();
+            }),
+        )
     }
 }

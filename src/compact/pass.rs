@@ -86,7 +86,7 @@ impl<'store> Pass<'store> {
                 _ => self.move_whole(block, None),
             }
         };
-        self.meter.spend(4 * LOOKUP);
+        self.meter.spend(2 * LOOKUP);
         self.meter.mark_progress();
         visit
     }
@@ -111,16 +111,19 @@ impl<'store> Pass<'store> {
     }
 
     unsafe fn visit_pool(&mut self, pool: Pool) -> Visit {
-        let mut survivors = Survivors::new();
-        let (scanned, lent) = (pool.used(), self.store.survey(pool, &mut survivors));
+        // SAFETY: the pool is current.
+        let likely_to_move =
+            self.policy != Policy::Stay && unsafe { self.store.region.hole_before(pool.block) }.is_some();
+        let mut survivors = self.store.survey(pool, likely_to_move);
+        let (scanned, lent) = (pool.used(), survivors.lent);
         // SAFETY: the pool is current. It moves only once it is unpaired and has nothing lent.
         let visit = unsafe {
             if lent > 0 || (self.policy == Policy::Stay && survivors.len() > 0) {
-                self.store.relist(pool, &survivors);
+                self.store.relist(pool, &mut survivors);
                 let free_slots = pool.capacity - survivors.len();
                 self.leave_lent(pool.block, lent, free_slots * self.store.geometry.pool_bytes / pool.capacity)
             } else {
-                self.store.unpair(pool, &survivors);
+                self.store.unpair(pool, &mut survivors);
                 self.empty_or_pack(pool, &mut survivors)
             }
         };

@@ -6,8 +6,8 @@ use core::iter::FusedIterator;
 use core::marker::PhantomData;
 
 use super::Heap;
-use crate::reference::Handle;
-use crate::store::{Scan, Storable};
+use crate::reference::{AnyHandle, Handle};
+use crate::store::{Scan, Storable, TypeIndex};
 
 impl Heap {
     /// Every `T` that is not leased, with its handle. The same history gives the same order.
@@ -24,7 +24,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter<T: Storable + ?Sized>(&self) -> Iter<'_, T> {
-        Iter(self.store.scan(TypeId::of::<T>()), PhantomData)
+        Iter(self.store.scan(self.store.kind_to_scan(TypeId::of::<T>())), PhantomData)
     }
 
     /// As [`iter`](Self::iter), to change the objects.
@@ -38,7 +38,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter_mut<T: Storable + ?Sized>(&mut self) -> IterMut<'_, T> {
-        IterMut(self.store.scan(TypeId::of::<T>()), PhantomData)
+        IterMut(self.store.scan(self.store.kind_to_scan(TypeId::of::<T>())), PhantomData)
     }
 
     /// The handles that [`iter`](Self::iter) would give, one by one, with no borrow of the heap in between.
@@ -59,7 +59,12 @@ impl Heap {
     /// ```
     #[inline]
     pub fn cursor<T: Storable + ?Sized>(&self) -> Cursor<T> {
-        Cursor { next: 0, end: self.store.table.end(), objects: PhantomData }
+        Cursor {
+            kind: self.store.kind_to_scan(TypeId::of::<T>()),
+            next: 0,
+            end: self.store.table.end(),
+            objects: PhantomData,
+        }
     }
 }
 
@@ -74,7 +79,7 @@ macro_rules! iterator {
         impl<'heap, T: Storable + ?Sized> Iterator for $name<'heap, T> {
             type Item = (Handle<T>, $reference);
 
-            #[inline]
+            #[inline(always)]
             fn next(&mut self) -> Option<Self::Item> {
                 // SAFETY: LIVE and STILL, for as long as the heap is borrowed. No object comes twice.
                 self.0.next().map(|(handle, body)| (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
@@ -99,6 +104,7 @@ iterator!(IterMut, &'heap mut T, as_mut);
 /// The program may allocate, free and compact between calls. Each object that lives throughout comes exactly
 /// once. A new one may or may not come, and the cursor ends however many are added.
 pub struct Cursor<T: ?Sized> {
+    kind: TypeIndex,
     next: u32,
     end: u32,
     objects: PhantomData<fn() -> *const T>,
@@ -108,9 +114,9 @@ impl<T: Storable + ?Sized> Cursor<T> {
     /// The next object's handle.
     #[inline]
     pub fn next(&mut self, heap: &Heap) -> Option<Handle<T>> {
-        let found = heap.store.scan(TypeId::of::<T>()).within(self.next..self.end).next();
-        self.next = found.map_or(self.end, |(handle, _)| handle.index() + 1);
-        found.map(|(handle, _)| handle.typed())
+        let found = heap.store.scan_once(self.kind, self.next..self.end);
+        self.next = found.map_or(self.end, |handle| handle.index() + 1);
+        found.map(AnyHandle::typed)
     }
 }
 

@@ -166,7 +166,7 @@ impl Heap {
         self.collector.collect(&mut self.store, name_roots)
     }
 
-    /// Whether the heap has doubled since the last collection, or used half of the room that it left.
+    /// Whether the heap has tripled since the last collection, or used half of the room that it left.
     ///
     /// It takes a few nanoseconds, so a runtime can ask wherever it knows its roots.
     ///

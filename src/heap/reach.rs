@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 
 use super::Heap;
 use crate::error::Error;
-use crate::reference::{AnyHandle, Handle, Link, Place, Reference};
+use crate::reference::{AnyHandle, Handle, Link, Reference};
 use crate::store::{EntryIndex, Storable, TypeInfo};
 
 /// Any [`Reference`], or an [`AnyHandle`]: what the calls that need no type take.
@@ -149,8 +149,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn link<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Link<T> {
-        let (handle, table) = (reference.any(), &self.store.table);
-        Link::new(handle, table.index(handle.index()).map_or(Place::NONE, |index| table.entry(index).place()))
+        Link::new(reference.any(), self.store.table.place_of(reference.any()))
     }
 
     /// The typed handle, if the object is alive and is a `T`.

@@ -82,7 +82,7 @@ impl<T: ?Sized> Link<T> {
     }
 }
 
-/// A link with no place yet, which the next compaction fills in. [`Heap::link`](crate::Heap::link) gives
+/// A link with no place yet, which compaction fills in when it next moves anything. [`Heap::link`](crate::Heap::link) gives
 /// one that is fast at once.
 impl<T: ?Sized> From<Handle<T>> for Link<T> {
     #[inline]

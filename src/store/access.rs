@@ -3,7 +3,7 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::{Body, Entry, EntryIndex, Flags, Storable, Store, Table, TypeInfo, cold};
+use super::{Body, Entry, EntryIndex, Flags, Storable, Store, Table, TypeIndex, TypeInfo, cold};
 use crate::error::Error;
 use crate::reference::{AnyHandle, AnyLink, Place};
 use crate::reflect::{Holds, Visitor};
@@ -130,34 +130,52 @@ impl Store {
         }
     }
 
-    /// The entry with this number and the size of its items, if its object can hold links.
+    /// Whether an entry is visible and its object can hold links. Takes no branch.
     #[inline]
-    pub(crate) fn holder_of_links(&self, number: u32) -> Option<(EntryIndex, usize)> {
-        let index = self.table.index(number)?;
+    pub(crate) fn holds_links(&self, index: EntryIndex) -> bool {
         let entry = self.table.entry(index);
-        (entry.is_visible() && self.holds(entry).links()).then(|| (index, self.info(entry).item_bytes))
+        // A free entry stands in as type zero, which holds nothing.
+        self.types.get(TypeIndex(entry.kind().0 * u16::from(entry.is_visible()))).holds.links()
+    }
+
+    /// Shows the links in some of a live entry's items to `act`. Returns the object's length.
+    #[inline]
+    fn each_link(
+        &mut self,
+        live: EntryIndex,
+        items: Range<usize>,
+        mut act: impl FnMut(&Table, &mut AnyLink),
+    ) -> usize {
+        let Some(Contents { body, info }) = self.contents(live) else { return 0 };
+        let (table, items) = (&self.table, items.start..items.end.min(body.len));
+        if !items.is_empty() {
+            // SAFETY: LIVE covers these items, and `&mut self` keeps all others from them.
+            unsafe {
+                let part = Body { first: body.first.add(items.start * info.item_bytes), len: items.len() };
+                (info.visit_mut)(part, &mut |link: &mut AnyLink| act(table, link));
+            }
+        }
+        body.len
     }
 
     /// Points the links in some of a live entry's items at where their objects are now. Returns how many
     /// links there were, and the object's length.
     #[inline]
     pub(crate) fn fix_links(&mut self, live: EntryIndex, items: Range<usize>) -> (usize, usize) {
-        let Some(Contents { body, info }) = self.contents(live) else { return (0, 0) };
-        let (table, mut links): (&Table, usize) = (&self.table, 0);
-        let items = items.start..items.end.min(body.len);
-        if !items.is_empty() {
-            // SAFETY: LIVE covers these items, and `&mut self` keeps all others from them.
-            unsafe {
-                let part = Body { first: body.first.add(items.start * info.item_bytes), len: items.len() };
-                (info.visit_mut)(part, &mut |link: &mut AnyLink| {
-                    links += 1;
-                    link.hint = table
-                        .index(link.handle().index())
-                        .map_or(Place::NONE, |index| table.entry(index).place);
-                });
-            }
-        }
-        (links, body.len)
+        let mut links = 0;
+        let len = self.each_link(live, items, |table, link| {
+            links += 1;
+            link.hint = table.place_of(link.handle());
+        });
+        (links, len)
+    }
+
+    /// Starts to fetch the entries that the links in a live entry's first item lead to.
+    #[inline]
+    pub(crate) fn prefetch_links(&mut self, live: EntryIndex) {
+        self.each_link(live, 0..1, |table, link| {
+            table.index(link.handle().index()).into_iter().for_each(|index| table.prefetch(index))
+        });
     }
 
     /// Call before a walk marks anything. Clears the marks of a walk that a panic cut short.

@@ -19,6 +19,8 @@ pub(super) struct Counts {
     /// What is left of a release queue that has been taken.
     pub(super) queued: Option<u32>,
     pub(super) open: usize,
+    /// How many entries are `LEASED`.
+    pub(super) leased: usize,
     /// How many leases have ever begun, wrapping.
     pub(super) leases_begun: usize,
     racks_per_page: usize,
@@ -40,6 +42,7 @@ impl Counts {
             shared,
             queued: None,
             open: 0,
+            leased: 0,
             leases_begun: 0,
             racks_per_page,
             page_bytes: (size_of::<OpenCounts>() + racks_per_page * size_of::<Rack>()).next_multiple_of(16),

@@ -74,6 +74,7 @@ const HOUSING_SHIFT: u32 = 16;
 const IN_BLOCK: u32 = 1 << 22;
 const PREFIXED: u32 = 1 << 23;
 const HOUSING_BITS: u32 = 0xFF << HOUSING_SHIFT;
+const KIND_BITS: u32 = 0xFFFF;
 const LEN_BITS: u32 = 0xFFFF;
 /// Only a prefixed block holds more items than this.
 pub(crate) const MAX_SHORT_LEN: usize = LEN_BITS as usize;
@@ -259,9 +260,15 @@ impl Entry {
         TypeIndex(self.word() as u16)
     }
 
+    /// Whether it is visible and of this type, in one comparison.
+    #[inline]
+    pub(super) fn is_visible_as(&self, kind: TypeIndex) -> bool {
+        self.head & (u64::from(KIND_BITS) << 32 | 1) == u64::from(kind.0) << 32 | 1
+    }
+
     #[inline]
     pub(super) fn set_kind(&mut self, kind: TypeIndex) {
-        self.set_word(self.word() >> 16 << 16 | u32::from(kind.0));
+        self.set_word(self.word() & !KIND_BITS | u32::from(kind.0));
     }
 
     #[inline]

@@ -66,17 +66,20 @@ impl FreeLists {
         (stamp, group, len): (Stamp, GroupBits, usize),
     ) -> Option<(AnyHandle, Place)> {
         let live = self.live[class.index()];
+        let coming = self.heads[class.index()][(live as usize + LANES / 2) % LANES];
         let head = &mut self.heads[class.index()][live as usize % LANES];
         let index = *head;
         if index == EntryIndex::NONE {
             cold();
             return None;
         }
+        // An entry is fetched a whole round ahead, and its slot half a round.
+        table.prefetch(table.entry(index).next());
+        table.prefetch_place(table.entry(coming).place);
         let (mut row, mut entry) = table.locate(index);
         // SAFETY: `locate` gives a row and an entry, which do not overlap.
         let (row, entry) = unsafe { (row.as_mut(), entry.as_mut()) };
         let claimed = (AnyHandle::new(index.0, entry.handle_generation()), entry.place);
-        table.prefetch(entry.next());
         *head = entry.next();
         self.live[class.index()] = live + 1;
         entry.revive(stamp, group, len);
@@ -150,7 +153,7 @@ impl FreeLists {
     }
 
     /// Takes a listed entry off the list of `class`.
-    #[inline]
+    #[inline(never)]
     pub(super) fn unlink(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
         let (previous, next) = (table.entry(index).previous(), table.entry(index).next());
         if let Some(head) = self.heads[class.index()].iter_mut().find(|head| **head == index) {
@@ -162,7 +165,7 @@ impl FreeLists {
     }
 
     /// Parts a paired entry, listed or an orphan, from its slot.
-    #[inline]
+    #[inline(always)]
     pub(super) fn unpair(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
         if self.is_listed(table.entry(index)) {
             self.unlink(table, class, index);

@@ -61,6 +61,7 @@ impl Store {
         let entry = self.table.entry_mut(visible);
         entry.set(Flags::LEASED);
         entry.update_visibility();
+        self.counts.leased += 1;
         self.counts.leases_begun = self.counts.leases_begun.wrapping_add(1);
         Ok(count)
     }
@@ -87,6 +88,7 @@ impl Store {
 
     #[cold]
     fn end_lease(&mut self, live: EntryIndex) {
+        self.counts.leased -= 1;
         let entry = self.table.entry_mut(live);
         entry.unset(Flags::LEASED);
         entry.update_visibility();
@@ -147,6 +149,7 @@ impl Store {
         self.counts.queued = unsafe { self.count(index).next_queued() };
         self.close_count(index);
         let entry = self.table.entry_mut(index);
+        self.counts.leased -= usize::from(entry.has(Flags::LEASED));
         entry.unset(Flags::COUNTED | Flags::LEASED);
         let had_object = entry.holds_object();
         if had_object {

@@ -3,6 +3,7 @@
 //! Each [`Pool`] given to a method here is a good view, and [`Survivors`] are those of its latest survey.
 
 use core::mem::MaybeUninit;
+use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::geometry::MAX_POOL_SLOTS;
@@ -11,86 +12,126 @@ use crate::memory::poison;
 use crate::reference::Place;
 use crate::region::Block;
 
-/// Slot numbers in rising order. Pushing takes no branch, since liveness is as good as random.
-struct SlotList {
-    numbers: [MaybeUninit<u16>; MAX_POOL_SLOTS + 1],
+/// A survey takes this many slots at a time, one for each bit of a word.
+const CHUNK: usize = 64;
+const CACHE_LINE: usize = 64;
+/// The entries of a chunk whose first and last owners are this close are taken to lie together.
+const NEAR_ENTRIES: u32 = 1024;
+
+/// A set of a pool's slots, which gives them up in rising order.
+#[derive(Clone)]
+struct Slots {
+    words: [u64; MAX_POOL_SLOTS.div_ceil(CHUNK)],
+    /// The words before this one are zero.
+    first_word: usize,
     len: usize,
 }
 
-impl SlotList {
-    #[inline]
-    fn new() -> Self {
-        Self { numbers: [const { MaybeUninit::uninit() }; _], len: 0 }
-    }
+impl Slots {
+    const NONE: Self = Self { words: [0; _], first_word: 0, len: 0 };
 
     #[inline]
-    fn as_slice(&self) -> &[u16] {
-        // SAFETY: `survey` writes each number before it counts it.
-        unsafe { core::slice::from_raw_parts(self.numbers.as_ptr().cast(), self.len) }
+    fn set_word(&mut self, word: usize, bits: u64) {
+        self.words[word] = bits;
+        self.len += bits.count_ones() as usize;
+    }
+
+    /// Removes the lowest `most`, and gives each to `take`. Returns how many there were.
+    #[inline(always)]
+    fn take(&mut self, most: usize, mut take: impl FnMut(usize)) -> usize {
+        let (count, mut word) = (most.min(self.len), self.first_word);
+        let mut bits = self.words[word];
+        for _ in 0..count {
+            while bits == 0 {
+                word += 1;
+                bits = self.words[word];
+            }
+            take(word * CHUNK + bits.trailing_zeros() as usize);
+            bits &= bits - 1;
+        }
+        (self.words[word], self.first_word, self.len) = (bits, word, self.len - count);
+        count
+    }
+
+    /// How many slots from the pool's first on are all in the set.
+    fn unbroken(&self) -> usize {
+        if self.first_word > 0 {
+            return 0;
+        }
+        let full = self.words.iter().take_while(|&&word| word == u64::MAX).count();
+        full * CHUNK + self.words.get(full).map_or(0, |word| word.trailing_ones() as usize)
     }
 }
 
-/// The slots of a pool that hold objects which have not been moved yet.
+/// What a survey found in a pool.
 pub(crate) struct Survivors {
-    live: SlotList,
-    paired: SlotList,
-    moved: usize,
+    /// The slots whose objects have not been moved yet.
+    live: Slots,
+    paired: Slots,
+    pub(crate) lent: usize,
 }
 
 impl Survivors {
     #[inline]
-    pub(crate) fn new() -> Self {
-        Self { live: SlotList::new(), paired: SlotList::new(), moved: 0 }
-    }
-
-    #[inline]
     pub(crate) fn len(&self) -> usize {
-        self.live.len - self.moved
-    }
-
-    /// Takes the next `most`, or all that are left.
-    #[inline]
-    fn take(&mut self, most: usize) -> &[u16] {
-        let taken = self.moved..self.moved + most.min(self.len());
-        self.moved = taken.end;
-        &self.live.as_slice()[taken]
+        self.live.len
     }
 }
 
 impl Store {
-    /// Sorts a pool's slots into those with objects and those paired with free entries. Returns how many
-    /// of the objects are lent.
-    pub(crate) fn survey(&mut self, pool: Pool, survivors: &mut Survivors) -> usize {
-        let (mut live, mut paired, mut any_leased) = (0, 0, false);
-        for number in 0..pool.used().min(MAX_POOL_SLOTS) {
-            let entry = self.table.entry(pool.owner(number));
-            let is_held = entry.place == pool.slot(number);
-            let is_live = is_held & entry.has(Flags::LIVE);
-            survivors.live.numbers[live].write(number as u16);
-            survivors.paired.numbers[paired].write(number as u16);
-            live += usize::from(is_live);
-            paired += usize::from(is_held ^ is_live);
-            any_leased |= is_live & entry.has(Flags::LEASED);
+    /// Sorts a pool's slots into those with objects and those paired with free entries. If the objects are
+    /// `likely_to_move`, it fetches them meanwhile.
+    pub(crate) fn survey(&mut self, pool: Pool, likely_to_move: bool) -> Survivors {
+        let mut survivors = Survivors { live: Slots::NONE, paired: Slots::NONE, lent: 0 };
+        let chunk = |word: usize| (word * CHUNK).min(pool.used())..(word * CHUNK + CHUNK).min(pool.used());
+        self.prefetch_owners(pool, chunk(0));
+        for word in 0..pool.used().div_ceil(CHUNK) {
+            self.prefetch_owners(pool, chunk(word + 1));
+            if likely_to_move && pool.class.bytes() <= 2 * CACHE_LINE {
+                let lines = pool.slot(chunk(word).start).offset()..pool.slot(chunk(word).end).offset();
+                lines.step_by(CACHE_LINE).for_each(|line| self.table.prefetch_place(Place::at(line)));
+            }
+            // No branch in here: which slots are live is as good as random.
+            let (mut held, mut live) = (0_u64, 0_u64);
+            for number in chunk(word).rev() {
+                let entry = self.table.entry(pool.owner(number));
+                held = held << 1 | u64::from(entry.place == pool.slot(number));
+                live = live << 1 | u64::from(entry.has(Flags::LIVE));
+            }
+            survivors.live.set_word(word, held & live);
+            survivors.paired.set_word(word, held & !live);
         }
-        (survivors.live.len, survivors.paired.len, survivors.moved) = (live, paired, 0);
-        let suspects = if any_leased { survivors.live.as_slice() } else { &[] };
-        suspects.iter().filter(|&&number| !self.settle_lease(pool.owner(number.into()))).count()
+        if self.counts.leased > 0 {
+            let mut settle = |number| survivors.lent += usize::from(!self.settle_lease(pool.owner(number)));
+            survivors.live.clone().take(usize::MAX, &mut settle);
+        }
+        survivors
+    }
+
+    /// In an aged heap, each slot's entry is a cache miss.
+    #[inline]
+    fn prefetch_owners(&self, pool: Pool, numbers: Range<usize>) {
+        if !numbers.is_empty()
+            && pool.owner(numbers.start).get().abs_diff(pool.owner(numbers.end - 1).get()) > NEAR_ENTRIES
+        {
+            numbers.for_each(|number| self.table.prefetch(pool.owner(number)));
+        }
     }
 
     /// Parts a surveyed pool's free entries from their slots, which then lie idle.
-    pub(crate) fn unpair(&mut self, pool: Pool, survivors: &Survivors) {
-        for &number in survivors.paired.as_slice() {
-            self.free_lists.unpair(&mut self.table, pool.class, pool.owner(number.into()));
-        }
+    pub(crate) fn unpair(&mut self, pool: Pool, survivors: &mut Survivors) {
+        survivors.paired.take(usize::MAX, |number| {
+            self.free_lists.unpair(&mut self.table, pool.class, pool.owner(number))
+        });
     }
 
     /// Puts a surveyed pool's orphans back on their list, when the pool stays as it is.
-    pub(crate) fn relist(&mut self, pool: Pool, survivors: &Survivors) {
-        for index in survivors.paired.as_slice().iter().map(|&number| pool.owner(number.into())) {
-            if !self.free_lists.is_listed(self.table.entry(index)) {
-                self.free_lists.push(&mut self.table, pool.class, index);
+    pub(crate) fn relist(&mut self, pool: Pool, survivors: &mut Survivors) {
+        survivors.paired.take(usize::MAX, |number| {
+            if !self.free_lists.is_listed(self.table.entry(pool.owner(number))) {
+                self.free_lists.push(&mut self.table, pool.class, pool.owner(number));
             }
-        }
+        });
     }
 
     /// Moves up to `most` survivors of an unpaired pool with nothing lent into the unused slots of another
@@ -103,10 +144,10 @@ impl Store {
         most: usize,
     ) -> usize {
         let used = target.used();
-        let numbers = survivors.take(most.min(target.capacity - used));
-        self.move_slots(pool, numbers, target, used);
-        target.set_used(used + numbers.len());
-        numbers.len()
+        let moved =
+            self.move_slots(pool, &mut survivors.live, (target, used), most.min(target.capacity - used));
+        target.set_used(used + moved);
+        moved
     }
 
     /// As [`Self::drain_into`], into the slots of the class's listed pairs, which all lie in other pools.
@@ -116,7 +157,7 @@ impl Store {
             let slot = self.table.entry(free).place;
             self.free_lists.unpair(&mut self.table, pool.class, free);
             let target = self.pool_of(slot);
-            self.move_slots(pool, survivors.take(1), target, target.slot_number(slot));
+            self.move_slots(pool, &mut survivors.live, (target, target.slot_number(slot)), 1);
         }
         before - survivors.len()
     }
@@ -125,13 +166,8 @@ impl Store {
     /// Returns how many moved. When none is left the pool's other slots are unused, and it is the open one.
     pub(crate) fn pack(&mut self, pool: Pool, survivors: &mut Survivors, most: usize) -> usize {
         let total = survivors.len();
-        let numbers = &survivors.live.as_slice()[survivors.moved..];
-        let in_place =
-            numbers.iter().enumerate().take_while(|&(slot, &number)| slot == number.into()).count();
-        survivors.take(in_place);
-        let numbers = survivors.take(most);
-        let moved = numbers.len();
-        self.move_slots(pool, numbers, pool, in_place);
+        let in_place = survivors.live.take(survivors.live.unbroken(), |_| {});
+        let moved = self.move_slots(pool, &mut survivors.live, (pool, in_place), most);
         if survivors.len() == 0 {
             pool.set_used(total);
             if total < pool.capacity {
@@ -141,16 +177,16 @@ impl Store {
         moved
     }
 
-    /// Moves the objects in the slots `numbers` to consecutive slots of `target`, which hold nothing.
-    #[inline]
-    fn move_slots(&mut self, pool: Pool, numbers: &[u16], target: Pool, first: usize) {
+    /// Moves up to `most` objects out of `slots`, to consecutive slots of the target, which hold nothing.
+    /// Returns how many.
+    fn move_slots(&mut self, pool: Pool, slots: &mut Slots, target: (Pool, usize), most: usize) -> usize {
         // Two overlapping copies of a fixed size beat a call to `memcpy` for a small slot.
         match pool.class.bytes() {
-            ..=16 => self.move_slots_in_halves::<8>(pool, numbers, target, first),
-            17..=32 => self.move_slots_in_halves::<16>(pool, numbers, target, first),
-            33..=64 => self.move_slots_in_halves::<32>(pool, numbers, target, first),
-            65..=128 => self.move_slots_in_halves::<64>(pool, numbers, target, first),
-            _ => self.move_slots_in_halves::<0>(pool, numbers, target, first),
+            ..=16 => self.move_slots_in_halves::<8>(pool, slots, target, most),
+            17..=32 => self.move_slots_in_halves::<16>(pool, slots, target, most),
+            33..=64 => self.move_slots_in_halves::<32>(pool, slots, target, most),
+            65..=128 => self.move_slots_in_halves::<64>(pool, slots, target, most),
+            _ => self.move_slots_in_halves::<0>(pool, slots, target, most),
         }
     }
 
@@ -158,14 +194,14 @@ impl Store {
     fn move_slots_in_halves<const HALF: usize>(
         &mut self,
         pool: Pool,
-        numbers: &[u16],
-        target: Pool,
-        first: usize,
-    ) {
+        slots: &mut Slots,
+        (target, mut slot): (Pool, usize),
+        most: usize,
+    ) -> usize {
         let bytes = pool.class.bytes();
-        for (slot, &number) in (first..).zip(numbers) {
-            let (owner, place) = (pool.owner(number.into()), target.slot(slot));
-            let (from, to) = (self.address(pool.slot(number.into())), self.address(place));
+        slots.take(most, |number| {
+            let (owner, place) = (pool.owner(number), target.slot(slot));
+            let (from, to) = (self.address(pool.slot(number)), self.address(place));
             poison::occupy(to.as_ptr(), bytes);
             // SAFETY: two different slots of one class; the entry follows its object below (LIVE, OWNER).
             unsafe {
@@ -175,7 +211,8 @@ impl Store {
             }
             target.set_owner(slot, owner);
             self.table.entry_mut(owner).place = place;
-        }
+            slot += 1;
+        })
     }
 
     /// Exchanges the object of a live pooled entry with the object in another slot of its class.

@@ -146,6 +146,9 @@ impl Store {
 
     /// Drops every object but the lent ones, which their leases will drop. A panic leaves the rest.
     fn drop_objects(&mut self, next: &mut u32) {
+        if !self.types.any_drops && self.counts.leased == 0 {
+            return;
+        }
         while let Some(index) = self.table.find_from(*next, |entry| {
             entry.holds_object() && (entry.has(Flags::LEASED) || self.info(entry).drop.is_some())
         }) {

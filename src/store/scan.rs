@@ -4,7 +4,7 @@ use core::any::TypeId;
 use core::ops::Range;
 use core::slice;
 
-use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex};
+use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex, cold};
 use crate::reference::AnyHandle;
 
 /// The objects of one type that are not lent.
@@ -13,46 +13,54 @@ pub(crate) struct Scan<'store> {
     kind: TypeIndex,
     /// What is left of the current page.
     entries: slice::Iter<'store, Entry>,
-    /// From the first of `entries` to the end of the scan, which is the end of a page.
-    numbers: Range<u32>,
+    /// The entries after that page.
+    rest: Range<u32>,
 }
 
 impl Store {
+    /// The type's index, or one that no entry has.
     #[inline]
-    pub(crate) fn scan(&self, id: TypeId) -> Scan<'_> {
-        let kind = self.types.find(id);
-        let numbers = 0..kind.map_or(0, |_| self.table.end());
-        Scan { store: self, kind: kind.unwrap_or(TypeIndex(0)), entries: [].iter(), numbers }
+    pub(crate) fn kind_to_scan(&self, id: TypeId) -> TypeIndex {
+        self.types.find(id).unwrap_or(TypeIndex(0))
     }
-}
 
-impl Store {
-    /// Whether a live entry is hidden only because nothing has cleared up after its lease yet.
+    #[inline]
+    pub(crate) fn scan(&self, kind: TypeIndex) -> Scan<'_> {
+        let rest = 0..if kind == TypeIndex(0) { 0 } else { self.table.end() };
+        Scan { store: self, kind, entries: [].iter(), rest }
+    }
+
+    /// The first object that a scan would find among these entries, which end with a page.
+    #[inline]
+    pub(crate) fn scan_once(&self, kind: TypeIndex, numbers: Range<u32>) -> Option<AnyHandle> {
+        let first = self.table.index(numbers.start).filter(|_| !numbers.is_empty())?;
+        if self.table.entry(first).is_visible_as(kind) {
+            return Some(self.table.handle(first));
+        }
+        let rest = numbers.start..numbers.end.min(self.table.end());
+        Scan { store: self, kind, entries: [].iter(), rest }.next().map(|(handle, _)| handle)
+    }
+
+    /// Whether a leased entry is hidden only because nothing has cleared up after its lease yet.
     #[cold]
     #[inline(never)]
-    fn is_lent_no_more(&self, hidden: EntryIndex) -> bool {
-        self.table.entry(hidden).is_alive() && !self.is_lent(hidden)
-    }
-}
-
-impl Scan<'_> {
-    /// Narrows a new scan.
-    #[inline]
-    pub(crate) fn within(self, numbers: Range<u32>) -> Self {
-        Self { numbers: numbers.start..numbers.end.min(self.numbers.end), ..self }
+    fn is_lent_no_more(&self, leased: EntryIndex) -> bool {
+        self.table.entry(leased).is_alive() && !self.is_lent(leased)
     }
 
+    /// The first of `numbers` that lie together in a page with a live entry, and where that page ends.
     #[inline]
-    fn turn_page(&mut self) -> Option<()> {
-        let table = &self.store.table;
-        while !self.numbers.is_empty() {
-            let row = table.row_of(EntryIndex(self.numbers.start));
-            if table.live_in(row) > 0 {
-                self.entries =
-                    table.entries(row)[(self.numbers.start & table.position_mask()) as usize..].iter();
-                return Some(());
+    fn next_page(&self, mut numbers: Range<u32>) -> Option<(&[Entry], u32)> {
+        while !numbers.is_empty() {
+            let row = self.table.row_of(EntryIndex(numbers.start));
+            let end = self.table.numbers(row).end;
+            if self.table.live_in(row) > 0 {
+                return Some((
+                    &self.table.entries(row)[(numbers.start & self.table.position_mask()) as usize..],
+                    end,
+                ));
             }
-            self.numbers.start = table.numbers(row).end;
+            numbers.start = end;
         }
         None
     }
@@ -61,17 +69,22 @@ impl Scan<'_> {
 impl Iterator for Scan<'_> {
     type Item = (AnyHandle, Body);
 
-    #[inline]
+    #[inline(always)]
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let Some(entry) = self.entries.next() else {
-                self.turn_page()?;
+                cold();
+                let rest = core::mem::replace(&mut self.rest, 0..0);
+                let (entries, page_end) = self.store.next_page(rest.clone())?;
+                (self.entries, self.rest) = (entries.iter(), page_end..rest.end);
                 continue;
             };
-            let index = EntryIndex(self.numbers.start);
-            self.numbers.start += 1;
-            if entry.kind() == self.kind
-                && (entry.is_visible() || (entry.has(Flags::LIVE) && self.store.is_lent_no_more(index)))
+            let index = EntryIndex(self.rest.start - 1 - self.entries.len() as u32);
+            let leased = Flags::LIVE | Flags::LEASED;
+            if entry.is_visible_as(self.kind)
+                || (entry.has_exactly(leased, leased)
+                    && entry.kind() == self.kind
+                    && self.store.is_lent_no_more(index))
             {
                 return Some((AnyHandle::new(index.0, entry.handle_generation()), self.store.body(entry)));
             }

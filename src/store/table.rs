@@ -127,6 +127,12 @@ impl Table {
         (entry.handle_generation() == handle.generation() && entry.is_alive()).then_some((index, entry))
     }
 
+    /// The hint for a link with this handle. For a stale one, any place will do.
+    #[inline]
+    pub(crate) fn place_of(&self, handle: AnyHandle) -> Place {
+        self.index(handle.index()).map_or(Place::NONE, |index| self.entry(index).place)
+    }
+
     /// Why `handle` names nothing.
     #[cold]
     pub(super) fn diagnose(&self, handle: AnyHandle) -> Error {
@@ -176,8 +182,14 @@ impl Table {
 
     /// Starts to fetch an entry that will be needed soon.
     #[inline(always)]
-    pub(super) fn prefetch(&self, index: EntryIndex) {
+    pub(crate) fn prefetch(&self, index: EntryIndex) {
         prefetch(self.locate(index).1.as_ptr().cast());
+    }
+
+    /// Starts to fetch an object that will be needed soon.
+    #[inline(always)]
+    pub(crate) fn prefetch_place(&self, place: Place) {
+        prefetch(self.base.as_ptr().wrapping_add(place.offset()));
     }
 
     /// Makes every handle of a live entry stale, and links it to `next`. Returns false if the entry has

@@ -46,8 +46,9 @@ pub(crate) struct Types {
     len: usize,
     capacity: usize,
     pub(super) block: Block,
-    /// Whether any of the types can hold a link.
+    /// Whether any of the types can hold a link, and whether any needs dropping.
     pub(crate) any_links: bool,
+    pub(super) any_drops: bool,
     /// The last type allocated with each hash. A known type's position here is a constant.
     recent: [(TypeId, Stamp); RECENT_TYPES],
     /// The flags in those stamps, or `None` while no type may be found quickly.
@@ -69,6 +70,7 @@ impl Types {
             capacity: 0,
             block,
             any_links: false,
+            any_drops: false,
             recent: [(info.id, Stamp::new(TypeIndex(0), Flags::NONE)); RECENT_TYPES],
             recent_flags: None,
         };
@@ -163,6 +165,7 @@ impl Types {
         unsafe { self.records.add(self.len).write(TypeRecord { id: info.id, info, holds }) };
         self.len += 1;
         self.any_links |= holds.links();
+        self.any_drops |= info.drop.is_some();
         self.add_to_buckets(index);
         index
     }

@@ -122,7 +122,7 @@ impl Store {
     }
 
     fn verify_entries(&self, tally: &Tally) -> Result<(), Error> {
-        let (mut pages, mut placed, mut live_bytes, mut open_counts) = (0, 0, 0, 0);
+        let (mut pages, mut placed, mut live_bytes, mut open_counts, mut leased) = (0, 0, 0, 0, 0);
         for row in 0..self.table.row_count() {
             let entries = self.table.entries(row);
             pages += usize::from(self.table.page(row).is_some());
@@ -138,10 +138,12 @@ impl Store {
                 entries.iter().filter(has_count).count(),
             )?;
             open_counts += self.open_counts_in(row);
+            leased += entries.iter().filter(has_count).filter(|entry| entry.has(Flags::LEASED)).count();
         }
         recount("table pages", pages, tally.pages)?;
         recount("entries with storage", placed, tally.placed)?;
         recount("open counts", self.counts.open, open_counts)?;
+        recount("leased entries", self.counts.leased, leased)?;
         recount("live bytes", self.live_bytes, live_bytes)
     }
 
