@@ -62,6 +62,8 @@ pub(crate) struct Compactor {
     /// How the heap was when making room last failed.
     pub(super) hopeless: Option<Fingerprint>,
     pub(super) compacts_on_failure: bool,
+    /// How many requests have needed more than one attempt, wrapping.
+    pub(crate) shortages: usize,
     pub(crate) compactions: usize,
     pub(crate) forced_compactions: usize,
 }
@@ -76,6 +78,7 @@ impl Compactor {
             settled: None,
             hopeless: None,
             compacts_on_failure,
+            shortages: 0,
             compactions: 0,
             forced_compactions: 0,
         }

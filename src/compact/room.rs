@@ -55,6 +55,7 @@ impl Compactor {
         if let Shortage::Refused(error) = shortage {
             return Err(error);
         }
+        self.shortages = self.shortages.wrapping_add(1);
         let mut pending = Pending { attempt, shortage };
         let outcome = store.has_queued().then(|| {
             store.reclaim();

@@ -157,14 +157,14 @@ impl Heap {
         let (claim, untouched) = match self.store.claim_quickly(request) {
             Some(claim) => (claim, 0..0),
             None => {
-                let (untouched, compactions) = (self.store.untouched(), self.compactor.compactions);
+                let (untouched, shortages) = (self.store.untouched(), self.compactor.shortages);
                 let claim = self.claim_slowly(&request)?;
-                (claim, if compactions == self.compactor.compactions { untouched } else { 0..0 })
+                (claim, if shortages == self.compactor.shortages { untouched } else { 0..0 })
             }
         };
         let vacancy = Vacancy::new(&mut self.store, claim);
-        // SAFETY: the vacancy has room for the items, and zeros are valid ones. Only a compaction writes
-        // to untouched bytes and then hands them out within one claim.
+        // SAFETY: the vacancy has room for the items, and zeros are valid ones. A single attempt hands
+        // out no untouched byte that it has written to; making room for another can.
         unsafe {
             Body { first: vacancy.first_item(), len: request.len }.zero(size_of::<T>(), untouched);
             Ok(vacancy.filled().typed())

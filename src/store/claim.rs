@@ -306,7 +306,7 @@ impl Store {
         Ok(self.types.add(info))
     }
 
-    /// The bytes of the arena that will read as zero if a claim gets them without any compaction.
+    /// The bytes of the arena that will read as zero if a claim gets them at its first attempt.
     pub(crate) fn untouched(&self) -> core::ops::Range<usize> {
         let (offsets, base) = (self.arena.untouched(), self.table.base().addr().get());
         base + offsets.start..base + offsets.end

@@ -194,3 +194,15 @@ fn zeroed_arrays_are_zero_in_memory_that_was_used_before() {
         }
     }
 }
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn a_zeroed_array_is_zero_where_its_first_attempt_left_a_table_page() {
+    let mut heap = snugheap::Heap::builder().budget(16 * MIB).compact_on_failure(false).build().unwrap();
+    // Whole table pages, so that the array needs a new one.
+    let objects: Vec<_> = (0..4096_u64).map(|number| heap.alloc(number).unwrap()).collect();
+    heap.compact();
+    objects.into_iter().for_each(|object| heap.free(object).unwrap());
+    let array = heap.alloc_slice_zeroed::<u8>(heap.stats().available - 64).unwrap();
+    assert_eq!(heap[array].iter().position(|&byte| byte != 0), None);
+}
