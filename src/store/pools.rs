@@ -84,6 +84,15 @@ impl Pool {
         (0..self.used()).filter_map(move |number| self.object(table, number))
     }
 
+    /// Makes each idle slot forget the entry that held it last.
+    pub(super) fn disown_idle_slots(&self, table: &Table) {
+        for number in 0..self.used() {
+            if table.entry(self.owner(number)).place != self.slot(number) {
+                self.set_owner(number, EntryIndex::NONE);
+            }
+        }
+    }
+
     #[inline]
     pub(super) fn set_owner(&self, number: usize, owner: EntryIndex) {
         debug_assert!(number < self.capacity);

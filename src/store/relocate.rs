@@ -78,7 +78,13 @@ impl Store {
         let shifted = |block: Block| Block::at(block.offset() + bytes);
         // SAFETY: the caller's promise. The table and the types arrive first, since the rest need them.
         unsafe {
-            self.for_each_block(run.clone(), |store, block| store.depart(block));
+            self.for_each_block(run.clone(), |store, block| {
+                // An entry that has arrived can have the old place of a slot in a later pool.
+                if let Some(Role::Pool(class)) = store.role(block) {
+                    store.pool(block, class).disown_idle_slots(&store.table);
+                }
+                store.depart(block);
+            });
             self.region.slide_up(run.start, run.end, bytes);
             for bookkeeping in [true, false] {
                 self.for_each_block(shifted(run.start)..shifted(run.end), |store, block| {

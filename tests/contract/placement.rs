@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use snugheap::inspect::SpanKind;
 use snugheap::{Error, Handle, Heap, Object, POISON, StepLimit};
 
 use crate::support::*;
@@ -180,4 +181,24 @@ fn moving_everything_works_on_a_crowded_heap() {
     fill_to_the_brim(&mut heap);
     heap.move_everything();
     assert_patterns(&heap, &arrays);
+}
+
+#[test]
+fn moving_a_full_heap_does_not_mistake_an_object_for_the_last_owner_of_an_idle_slot() {
+    for (room, seed) in [192, 256].into_iter().flat_map(|room| (0..8).map(move |seed| (room, seed))) {
+        let mut heap = heap(64 * KIB);
+        // A hole for one pool, before a pool whose slots lie idle. Their entries then serve the first.
+        heap.alloc_slice(&[0_u8; 504]).unwrap();
+        let mut owners: Vec<_> = (0..6).map(|_| heap.alloc_shared(Stamped::default()).unwrap()).collect();
+        heap.clear();
+        fastrand::Rng::with_seed(seed).shuffle(&mut owners);
+        drop(owners);
+        heap.reclaim();
+        let objects: Vec<_> = (0..6).map(|_| stamped(&mut heap)).collect();
+
+        let unused = heap.map().spans.into_iter().find(|span| span.kind == SpanKind::Unused).unwrap();
+        heap.alloc_slice_zeroed::<u8>(unused.bytes - room - 16).unwrap();
+        assert!(heap.move_everything().moved_objects > objects.len());
+        assert_stamps(&heap, &objects);
+    }
 }
