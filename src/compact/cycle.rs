@@ -57,6 +57,9 @@ pub(crate) struct Compactor {
     awaited: Option<usize>,
     /// Objects have moved since the links were last fixed.
     pub(super) links_are_stale: bool,
+    /// How many more bytes of objects this cycle fixes links in. Without a bound, arrays that grow faster
+    /// than they are fixed would keep it from ending.
+    link_bytes_left: usize,
     /// How the last cycle left the heap, and the largest object that it could move.
     settled: Option<(Fingerprint, usize)>,
     /// How the heap was when making room last failed.
@@ -75,6 +78,7 @@ impl Compactor {
             stranded: Stranded::default(),
             awaited: None,
             links_are_stale: false,
+            link_bytes_left: 0,
             settled: None,
             hopeless: None,
             compacts_on_failure,
@@ -210,6 +214,7 @@ impl Compactor {
     }
 
     fn begin_links(&mut self, store: &Store) {
+        self.link_bytes_left = store.live_bytes().saturating_mul(2);
         let end = if self.has_stale_links(store) { store.table.end() } else { 0 };
         (self.phase, self.links_are_stale) = (Phase::Links { next: LinkCursor::default(), end }, false);
     }
@@ -276,7 +281,8 @@ impl Compactor {
         self.phase = if from.entry < end {
             // The phase moves on first, so that a visitor that panics is not met again.
             self.phase = Phase::Links { next: from.next_batch(), end };
-            Phase::Links { next: links::fix_batch(pass.store, &mut pass.meter, from), end }
+            let next = links::fix_batch(pass.store, &mut pass.meter, from, &mut self.link_bytes_left);
+            Phase::Links { next, end }
         } else {
             Phase::Pages { front: pass.store.committed_front() }
         };

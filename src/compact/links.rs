@@ -26,7 +26,14 @@ impl LinkCursor {
 }
 
 /// Works from `from` to the end of its batch, or until the meter is spent. Returns where to go on.
-pub(super) fn fix_batch(store: &mut Store, meter: &mut Meter, from: LinkCursor) -> LinkCursor {
+///
+/// What it fixes comes off `bytes_left`. At zero, only the first piece of each array is fixed.
+pub(super) fn fix_batch(
+    store: &mut Store,
+    meter: &mut Meter,
+    from: LinkCursor,
+    bytes_left: &mut usize,
+) -> LinkCursor {
     // Gathered without a branch, since which entries are live is as good as random.
     let (mut holders, mut count) = ([EntryIndex::NONE; BATCH as usize + 1], 0);
     for index in (from.entry..from.next_batch().entry).map_while(|number| store.table.index(number)) {
@@ -52,8 +59,10 @@ pub(super) fn fix_batch(store: &mut Store, meter: &mut Meter, from: LinkCursor) 
                 PIECE_BYTES >> item_bytes.ilog2()
             };
             let (links, len) = store.fix_links(index, next.item..next.item + items);
-            meter.spend(items.min(len.saturating_sub(next.item)) * item_bytes + (1 + links) * LOOKUP);
-            next = if next.item + items < len {
+            let bytes = items.min(len.saturating_sub(next.item)) * item_bytes;
+            meter.spend(bytes + (1 + links) * LOOKUP);
+            *bytes_left = bytes_left.saturating_sub(bytes);
+            next = if next.item + items < len && *bytes_left > 0 {
                 LinkCursor { entry, item: next.item + items }
             } else {
                 LinkCursor { entry: entry + 1, item: 0 }

@@ -172,3 +172,16 @@ fn any_call_may_interrupt_a_cycle_at_any_step() {
         assert_stamps(&heap, &live);
     }
 }
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn a_cycle_ends_while_an_array_of_links_grows_faster_than_it_is_fixed() {
+    let mut heap = heap(16 * MIB);
+    let targets = half_freed(&mut heap, 500);
+    let links = [heap.link(targets[0]); 1000];
+    let array = heap.alloc_slice(&links).unwrap();
+    let steps = cycle(&mut heap, StepLimit::bytes(16 * KIB), |heap| {
+        heap.extend_from_slice(array, &links).expect("the cycle ends before the heap is full");
+    });
+    assert!(steps.len() < 100, "{} steps", steps.len());
+}
