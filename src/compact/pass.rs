@@ -111,10 +111,7 @@ impl<'store> Pass<'store> {
     }
 
     unsafe fn visit_pool(&mut self, pool: Pool) -> Visit {
-        // SAFETY: the pool is current.
-        let likely_to_move =
-            self.policy != Policy::Stay && unsafe { self.store.region.hole_before(pool.block) }.is_some();
-        let mut survivors = self.store.survey(pool, likely_to_move);
+        let mut survivors = self.store.survey(pool);
         let (scanned, lent) = (pool.used(), survivors.lent);
         // SAFETY: the pool is current. It moves only once it is unpaired and has nothing lent.
         let visit = unsafe {

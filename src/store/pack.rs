@@ -3,7 +3,6 @@
 //! Each [`Pool`] given to a method here is a good view, and [`Survivors`] are those of its latest survey.
 
 use core::mem::MaybeUninit;
-use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::geometry::MAX_POOL_SLOTS;
@@ -14,9 +13,8 @@ use crate::region::Block;
 
 /// A survey takes this many slots at a time, one for each bit of a word.
 const CHUNK: usize = 64;
-const CACHE_LINE: usize = 64;
-/// The entries of a chunk whose first and last owners are this close are taken to lie together.
-const NEAR_ENTRIES: u32 = 1024;
+/// A survey fetches the entries of this many slots ahead.
+const LOOKAHEAD: usize = 64;
 
 /// A set of a pool's slots, which gives them up in rising order.
 #[derive(Clone)]
@@ -79,24 +77,23 @@ impl Survivors {
 }
 
 impl Store {
-    /// Sorts a pool's slots into those with objects and those paired with free entries. If the objects are
-    /// `likely_to_move`, it fetches them meanwhile.
-    pub(crate) fn survey(&mut self, pool: Pool, likely_to_move: bool) -> Survivors {
+    /// Sorts a pool's slots into those with objects and those paired with free entries.
+    pub(crate) fn survey(&mut self, pool: Pool) -> Survivors {
         let mut survivors = Survivors { live: Slots::NONE, paired: Slots::NONE, lent: 0 };
-        let chunk = |word: usize| (word * CHUNK).min(pool.used())..(word * CHUNK + CHUNK).min(pool.used());
-        self.prefetch_owners(pool, chunk(0));
-        for word in 0..pool.used().div_ceil(CHUNK) {
-            self.prefetch_owners(pool, chunk(word + 1));
-            if likely_to_move && pool.class.bytes() <= 2 * CACHE_LINE {
-                let lines = pool.slot(chunk(word).start).offset()..pool.slot(chunk(word).end).offset();
-                lines.step_by(CACHE_LINE).for_each(|line| self.table.prefetch_place(Place::at(line)));
-            }
-            // No branch in here: which slots are live is as good as random.
-            let (mut held, mut live) = (0_u64, 0_u64);
-            for number in chunk(word).rev() {
+        let used = pool.used();
+        // In an aged heap each slot's entry is a cache miss.
+        (0..used.min(LOOKAHEAD)).for_each(|number| self.table.prefetch(pool.owner(number)));
+        for word in 0..used.div_ceil(CHUNK) {
+            // No branch on the entries: which slots are live is as good as random.
+            let (mut held, mut live, mut bit) = (0_u64, 0_u64, 1_u64);
+            for number in word * CHUNK..used.min(word * CHUNK + CHUNK) {
+                if number + LOOKAHEAD < used {
+                    self.table.prefetch(pool.owner(number + LOOKAHEAD));
+                }
                 let entry = self.table.entry(pool.owner(number));
-                held = held << 1 | u64::from(entry.place == pool.slot(number));
-                live = live << 1 | u64::from(entry.has(Flags::LIVE));
+                held |= core::hint::select_unpredictable(entry.place == pool.slot(number), bit, 0);
+                live |= core::hint::select_unpredictable(entry.has(Flags::LIVE), bit, 0);
+                bit <<= 1;
             }
             survivors.live.set_word(word, held & live);
             survivors.paired.set_word(word, held & !live);
@@ -106,16 +103,6 @@ impl Store {
             survivors.live.clone().take(usize::MAX, &mut settle);
         }
         survivors
-    }
-
-    /// In an aged heap, each slot's entry is a cache miss.
-    #[inline]
-    fn prefetch_owners(&self, pool: Pool, numbers: Range<usize>) {
-        if !numbers.is_empty()
-            && pool.owner(numbers.start).get().abs_diff(pool.owner(numbers.end - 1).get()) > NEAR_ENTRIES
-        {
-            numbers.for_each(|number| self.table.prefetch(pool.owner(number)));
-        }
     }
 
     /// Parts a surveyed pool's free entries from their slots, which then lie idle.
