@@ -255,10 +255,12 @@ impl Store {
         unsafe { self.pools.view(block, class) }
     }
 
-    /// Records that the storage of a live or paired entry is now that entry's.
-    pub(super) fn adopt_slot(&mut self, index: EntryIndex) {
+    /// Records that a live entry's slot, of `class`, is now that entry's.
+    #[inline]
+    pub(super) fn adopt_slot(&mut self, index: EntryIndex, class: SizeClass) {
         let slot = self.table.entry(index).place;
-        let pool = self.pool_of(slot);
+        // SAFETY: by CARDED that is the slot's pool. Knowing its class spares a look at its tag.
+        let pool = unsafe { self.pool(self.pools.block_of(slot).expect("a slot lies in a pool"), class) };
         pool.set_owner(pool.slot_number(slot), index);
     }
 

@@ -52,8 +52,9 @@ impl Request {
     /// A slot cannot remember an alignment other than its type's.
     #[inline]
     fn class(&self) -> Option<SizeClass> {
-        let most_items = SizeClass::MAX_BYTES.checked_div(self.info.item_bytes).unwrap_or(MAX_SHORT_LEN);
-        if self.capacity > most_items || self.align != self.info.align {
+        // Both bounds keep the product from overflowing.
+        let is_small = self.capacity <= MAX_SHORT_LEN && self.info.item_bytes <= SizeClass::MAX_BYTES;
+        if !is_small || self.align != self.info.align {
             return None;
         }
         SizeClass::of(self.capacity * self.info.item_bytes, self.align)
@@ -214,11 +215,14 @@ impl Store {
         })
     }
 
-    /// Makes sure that a class's list has a pair.
+    /// Makes sure that a class has a pair ready.
+    #[inline]
     fn refill(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
-        if self.free_lists.make_ready(class) {
-            return Ok(());
-        }
+        if self.free_lists.make_ready(class) { Ok(()) } else { self.pair_more_slots(class, effort) }
+    }
+
+    #[inline(never)]
+    fn pair_more_slots(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
         self.provide_bare_entry(effort)?;
         let pool = match self.open_pool(class) {
             Some(pool) => pool,

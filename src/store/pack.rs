@@ -222,7 +222,7 @@ impl Store {
         self.table.entry_mut(live).place = there;
         self.table.entry_mut(other).place = here;
         target.set_owner(slot, live);
-        self.adopt_slot(other);
+        self.adopt_slot(other, target.class);
     }
 
     /// Opens a pool of `class` in a hole with room for it, or else wherever there is room.

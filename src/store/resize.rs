@@ -92,11 +92,11 @@ impl Store {
         capacity: usize,
         effort: Effort,
     ) -> Result<(), Shortage> {
-        let entry = *self.table.entry(index);
-        let request = self.request_for(&entry, capacity);
-        if let Some(old) = self.own_block(&entry) {
-            let plan = self.plan_for(&entry, &request)?;
-            let (offset, bytes) = (entry.place.offset() - old.offset(), self.object_bytes(&entry));
+        let entry = self.table.entry(index);
+        let request = self.request_for(entry, capacity);
+        if let Some(old) = self.own_block(entry) {
+            let plan = self.plan_for(entry, &request)?;
+            let (offset, bytes) = (entry.place.offset() - old.offset(), self.object_bytes(entry));
             // SAFETY: HOUSED. The items are kept, and then moved to where the plan wants them.
             unsafe {
                 let old_bytes = self.region.size(old);
@@ -164,15 +164,17 @@ impl Store {
 
     /// Exchanges the storage, type and length of two live entries.
     fn swap_objects(&mut self, first: EntryIndex, second: EntryIndex) {
-        let entries = [*self.table.entry(first), *self.table.entry(second)];
-        for (index, other) in [second, first].into_iter().zip(entries) {
+        let object = |entry: &Entry| (entry.place, entry.housing(), entry.short_len(), entry.kind());
+        let objects = [object(self.table.entry(first)), object(self.table.entry(second))];
+        for (index, (place, housing, len, kind)) in [(second, objects[0]), (first, objects[1])] {
             let entry = self.table.entry_mut(index);
-            entry.rehouse(other.place, other.housing(), other.short_len());
-            entry.set_kind(other.kind());
-            match self.own_block(&other) {
+            entry.rehouse(place, housing, len);
+            entry.set_kind(kind);
+            if let Housing::Slot(class) = housing {
+                self.adopt_slot(index, class);
+            } else if let Some(block) = self.own_block(self.table.entry(index)) {
                 // SAFETY: the block is now this entry's (HOUSED).
-                Some(block) => unsafe { self.region.set_tag(block, Role::Object(index).tag()) },
-                None => self.adopt_slot(index),
+                unsafe { self.region.set_tag(block, Role::Object(index).tag()) };
             }
         }
     }

@@ -10,7 +10,6 @@ const MIN_GROWN_BYTES: usize = 32;
 
 impl Heap {
     /// Returns the array's entry, which is visible and has room for `more` items.
-    #[cold]
     #[inline(never)]
     pub(super) fn grow(
         &mut self,
@@ -38,14 +37,16 @@ impl Heap {
     }
 
     /// Twice the capacity, but never so much that the spare items take over half of the heap's free bytes.
+    #[inline]
     fn generous_capacity(&self, capacity: usize, needed: usize, item_bytes: usize) -> usize {
         let Some(smallest) = MIN_GROWN_BYTES.checked_div(item_bytes) else { return needed };
         let spare_items = (capacity * 2).max(smallest).saturating_sub(needed);
-        let affordable = |free: usize| (free / item_bytes).saturating_sub(needed - capacity) / 2;
-        if affordable(self.store.room_above_top()) >= spare_items {
+        let wanted_bytes = (needed - capacity).saturating_add(2 * spare_items).saturating_mul(item_bytes);
+        if wanted_bytes <= self.store.room_above_top() {
             return needed + spare_items;
         }
-        needed + spare_items.min(affordable(self.store.available_of(self.store.spare_bytes())))
+        let free_items = self.store.available_of(self.store.spare_bytes()) / item_bytes;
+        needed + spare_items.min(free_items.saturating_sub(needed - capacity) / 2)
     }
 
     fn grow_to(&mut self, array: AnyHandle, capacity: usize, requested: usize) -> Result<EntryIndex, Error> {

@@ -92,8 +92,8 @@ impl Heap {
     #[cold]
     #[inline(never)]
     fn push_slowly<T: Object>(&mut self, array: Handle<[T]>, value: T) -> Result<(), AllocError<T>> {
-        match self.edit(array).map(|array| array.len) {
-            Ok(len) => self.insert(array, len, value),
+        match self.grow(array.into(), TypeInfo::of::<[T]>(), 1) {
+            Ok(_) => self.push(array, value),
             Err(error) => Err(AllocError::new(error, value)),
         }
     }
