@@ -101,7 +101,7 @@ impl Meter {
 
     #[inline]
     pub(super) fn spend(&mut self, work: usize) {
-        if self.whole != usize::MAX {
+        if self.has_limit() {
             self.left = self.left.saturating_sub(work);
         }
         #[cfg(all(feature = "std", not(target_family = "wasm")))]
@@ -112,6 +112,11 @@ impl Meter {
                 self.left = bytes_in(clock.deadline.saturating_duration_since(std::time::Instant::now()));
             }
         }
+    }
+
+    #[inline]
+    pub(super) fn has_limit(&self) -> bool {
+        self.whole != usize::MAX
     }
 
     /// Notes that the step has made its progress.

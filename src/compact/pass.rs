@@ -74,7 +74,10 @@ impl<'store> Pass<'store> {
         let visit = unsafe {
             match self.store.role(block) {
                 Some(Role::Pool(class)) => self.visit_pool(self.store.pool(block, class)),
-                Some(Role::TablePage(row)) if self.store.table.live_in(row) == 0 => {
+                Some(Role::TablePage(row))
+                    if self.store.table.live_in(row) == 0
+                        && !(self.meter.has_limit() && self.store.has_listed(row)) =>
+                {
                     self.meter.spend(self.store.region.size(block));
                     self.store.free_table_page(block, row);
                     Visit::Done
@@ -120,7 +123,7 @@ impl<'store> Pass<'store> {
                 let free_slots = pool.capacity - survivors.len();
                 self.leave_lent(pool.block, lent, free_slots * self.store.geometry.pool_bytes / pool.capacity)
             } else {
-                self.store.unpair(pool, &mut survivors);
+                self.store.unpair(pool, &mut survivors, self.meter.has_limit());
                 self.empty_or_pack(pool, &mut survivors)
             }
         };

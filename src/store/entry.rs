@@ -75,6 +75,7 @@ const IN_BLOCK: u32 = 1 << 22;
 const PREFIXED: u32 = 1 << 23;
 const HOUSING_BITS: u32 = 0xFF << HOUSING_SHIFT;
 const KIND_BITS: u32 = 0xFFFF;
+const LINKED_BACK: u32 = 1 << 31;
 const LEN_BITS: u32 = 0xFFFF;
 /// Only a prefixed block holds more items than this.
 pub(crate) const MAX_SHORT_LEN: usize = LEN_BITS as usize;
@@ -351,15 +352,32 @@ impl Entry {
         self.set_word(next.0);
     }
 
-    /// The previous entry in a paired entry's lane. It means nothing in the lane's first entry.
+    /// Says that a paired entry is on today's lists, and that its next does not lead back to it yet.
+    #[inline]
+    pub(super) fn set_listed(&mut self, epoch: Epoch) {
+        self.tail = epoch.0;
+    }
+
+    /// The previous entry in a paired entry's lane, if that one [`is_linked_back`](Self::is_linked_back).
     #[inline]
     pub(super) fn previous(&self) -> EntryIndex {
         EntryIndex(self.tail % EntryIndex::LIMIT)
     }
 
     #[inline]
-    pub(super) fn set_previous(&mut self, previous: EntryIndex, epoch: Epoch) {
-        self.tail = epoch.0 | previous.0;
+    pub(super) fn set_previous(&mut self, previous: EntryIndex) {
+        self.tail = self.tail & !(EntryIndex::LIMIT - 1) | previous.0;
+    }
+
+    /// Whether the next entry in a paired entry's lane has this one as its previous.
+    #[inline]
+    pub(super) fn is_linked_back(&self) -> bool {
+        self.tail & LINKED_BACK != 0
+    }
+
+    #[inline]
+    pub(super) fn set_linked_back(&mut self) {
+        self.tail |= LINKED_BACK;
     }
 
     /// Whether a paired entry is on one of today's lists.

@@ -1,13 +1,15 @@
 //! The free entries that are paired with a slot, listed by size class.
 //!
-//! Allocation pops a list, and freeing never touches the object. The lists link both ways, so that a single
-//! pool can be emptied. A whole cycle of compaction instead abandons them at once.
+//! Allocation pops a list, and freeing never touches the object. A cycle of compaction abandons the lists at
+//! once. Emptying a single pool instead takes its pairs out of the middle, for which the links back are
+//! filled in on demand: keeping them up to date would slow every free.
 //!
 //! Following a list is a chain of cache misses. So each class deals its pairs round several *lanes*, by its
 //! count of objects. That is still last in, first out, but each pair is known, and fetched, several turns early.
 //!
 //! LISTED: an entry is in a lane of its slot's class exactly when it is paired and carries the current epoch. An
 //! *orphan*, which carries the other, exists only in a pool that the running cycle has yet to visit.
+//! BACKED: after an entry that is linked back, every entry of its lane is.
 
 use super::entry::{Entry, EntryIndex, Epoch, Flags, GroupBits, Stamp};
 use super::size_class::SizeClass;
@@ -93,11 +95,12 @@ impl FreeLists {
     pub(super) fn recycle(&mut self, table: &mut Table, class: SizeClass, handle: AnyHandle) {
         let (index, live) = (EntryIndex(handle.index()), self.live[class.index()] - 1);
         let head = &mut self.heads[class.index()][live as usize % LANES];
-        let ((mut row, mut entry), (_, mut old_head)) = (table.locate(index), table.locate(*head));
-        // SAFETY: the row, the live entry and the lane's first entry are three different things.
-        let (row, entry, old_head) = unsafe { (row.as_mut(), entry.as_mut(), old_head.as_mut()) };
+        let (mut row, mut entry) = table.locate(index);
+        // SAFETY: `locate` gives a row and an entry, which do not overlap.
+        let (row, entry) = unsafe { (row.as_mut(), entry.as_mut()) };
         if table.end_life(row, entry, (handle.generation(), *head)) {
-            link((head, old_head), (index, entry), self.epoch);
+            entry.set_listed(self.epoch);
+            *head = index;
         }
         self.live[class.index()] = live;
     }
@@ -111,10 +114,9 @@ impl FreeLists {
     #[inline]
     pub(super) fn push(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
         let head = &mut self.heads[class.index()][index.0 as usize % LANES];
-        table.entry_mut(index).set_next(*head);
-        let ((_, mut entry), (_, mut old_head)) = (table.locate(index), table.locate(*head));
-        // SAFETY: the entry is not in the lane, so the two differ.
-        unsafe { link((head, old_head.as_mut()), (index, entry.as_mut()), self.epoch) }
+        let entry = table.entry_mut(index);
+        entry.set_next(core::mem::replace(head, index));
+        entry.set_listed(self.epoch);
     }
 
     /// Fills a class's empty lanes with up to `most` bare entries, paired with the slots that `next_slot`
@@ -128,23 +130,21 @@ impl FreeLists {
         mut next_slot: impl FnMut(EntryIndex) -> Place,
     ) {
         debug_assert!(self.head(class).is_none());
-        // With a margin on both sides, for the neighbours of each lane's first and last entry.
-        let (mut taken, mut count) = ([EntryIndex::NONE; LANES + PAIRING_BATCH + LANES], 0);
+        // With a margin, for the next of each lane's last entry.
+        let (mut taken, mut count) = ([EntryIndex::NONE; PAIRING_BATCH + LANES], 0);
         table.take_bare_run(most.min(PAIRING_BATCH), |index, entry| {
             entry.place = next_slot(index);
-            taken[LANES + count] = index;
+            entry.set_listed(self.epoch);
+            taken[count] = index;
             count += 1;
         });
-        let (mask, first) = (table.position_mask(), taken[LANES]);
-        let page = table.entries_mut(table.row_of(first));
-        for neighbours in taken[..LANES + count + LANES].windows(2 * LANES + 1) {
-            let entry = &mut page[(neighbours[LANES].0 & mask) as usize];
-            entry.set_previous(neighbours[0], self.epoch);
-            entry.set_next(neighbours[2 * LANES]);
+        let mask = table.position_mask();
+        let page = table.entries_mut(table.row_of(taken[0]));
+        for (index, &next) in taken[..count].iter().zip(&taken[LANES..]) {
+            page[(index.0 & mask) as usize].set_next(next);
         }
         let turn = self.live(class);
-        self.heads[class.index()] =
-            core::array::from_fn(|lane| taken[LANES + lane.wrapping_sub(turn) % LANES]);
+        self.heads[class.index()] = core::array::from_fn(|lane| taken[lane.wrapping_sub(turn) % LANES]);
     }
 
     #[inline]
@@ -152,25 +152,34 @@ impl FreeLists {
         paired.is_listed(self.epoch)
     }
 
-    /// Takes a listed entry off the list of `class`.
-    #[inline(never)]
-    pub(super) fn unlink(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
-        let (previous, next) = (table.entry(index).previous(), table.entry(index).next());
+    /// Takes a listed entry out of its lane of `class`, and parts it from its slot. In the middle of a
+    /// lane, that costs a step for each pair that was listed since the last time.
+    pub(super) fn unpair(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
+        let next = table.entry(index).next();
         if let Some(head) = self.heads[class.index()].iter_mut().find(|head| **head == index) {
             *head = next;
         } else {
+            self.link_back(table, class);
+            let previous = table.entry(index).previous();
             table.entry_mut(previous).set_next(next);
-            table.entry_mut(next).set_previous(previous, self.epoch);
-        }
-    }
-
-    /// Parts a paired entry, listed or an orphan, from its slot.
-    #[inline(always)]
-    pub(super) fn unpair(&mut self, table: &mut Table, class: SizeClass, index: EntryIndex) {
-        if self.is_listed(table.entry(index)) {
-            self.unlink(table, class, index);
+            table.entry_mut(next).set_previous(previous);
         }
         table.add_bare(index);
+    }
+
+    /// Goes down all the lanes in step, so that their cache misses overlap.
+    fn link_back(&self, table: &mut Table, class: SizeClass) {
+        let (mut lanes, mut any_left) = (self.heads[class.index()], true);
+        while core::mem::take(&mut any_left) {
+            for index in &mut lanes {
+                if *index != EntryIndex::NONE && !table.entry(*index).is_linked_back() {
+                    let next = table.entry(*index).next();
+                    table.entry_mut(*index).set_linked_back();
+                    table.entry_mut(next).set_previous(*index);
+                    (*index, any_left) = (next, true);
+                }
+            }
+        }
     }
 
     /// Makes every listed entry an orphan. There must be no orphan yet.
@@ -191,21 +200,10 @@ impl FreeLists {
             let entry = table.entry(index);
             let is_paired = !entry.has(Flags::LIVE) && entry.place != Place::NONE;
             check("a free list holds listed pairs", is_paired && self.is_listed(entry))?;
-            check("free lists link both ways", previous.is_none_or(|previous| previous == entry.previous()))?;
-            (len, previous, index) = (len + 1, Some(index), entry.next());
+            let leads_back = |previous| previous == entry.previous() && entry.is_linked_back();
+            check("the links back are right", previous.is_none_or(leads_back))?;
+            (len, previous, index) = (len + 1, entry.is_linked_back().then_some(index), entry.next());
         }
         Ok(len)
     }
-}
-
-/// Puts an entry, whose next is the old head, at the front of a lane.
-#[inline(always)]
-fn link(
-    (head, old_head): (&mut EntryIndex, &mut Entry),
-    (index, entry): (EntryIndex, &mut Entry),
-    epoch: Epoch,
-) {
-    entry.set_previous(EntryIndex::NONE, epoch);
-    old_head.set_previous(index, epoch);
-    *head = index;
 }

@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::geometry::MAX_POOL_SLOTS;
-use super::{EntryIndex, Flags, Pool, Role, SizeClass, Store};
+use super::{Entry, EntryIndex, Flags, Pool, Role, SizeClass, Store};
 use crate::memory::poison;
 use crate::reference::Place;
 use crate::region::Block;
@@ -28,9 +28,10 @@ struct Slots {
 impl Slots {
     const NONE: Self = Self { words: [0; _], first_word: 0, len: 0 };
 
+    /// Adds slots that are not in the set, before any is taken.
     #[inline]
-    fn set_word(&mut self, word: usize, bits: u64) {
-        self.words[word] = bits;
+    fn add(&mut self, word: usize, bits: u64) {
+        self.words[word] |= bits;
         self.len += bits.count_ones() as usize;
     }
 
@@ -95,8 +96,8 @@ impl Store {
                 live |= core::hint::select_unpredictable(entry.has(Flags::LIVE), bit, 0);
                 bit <<= 1;
             }
-            survivors.live.set_word(word, held & live);
-            survivors.paired.set_word(word, held & !live);
+            survivors.live.add(word, held & live);
+            survivors.paired.add(word, held & !live);
         }
         if self.counts.leased > 0 {
             let mut settle = |number| survivors.lent += usize::from(!self.settle_lease(pool.owner(number)));
@@ -105,10 +106,19 @@ impl Store {
         survivors
     }
 
-    /// Parts a surveyed pool's free entries from their slots, which then lie idle.
-    pub(crate) fn unpair(&mut self, pool: Pool, survivors: &mut Survivors) {
+    /// Parts a surveyed pool's free entries from their slots, which then lie idle. Taking a pair off its
+    /// list has no bound on its cost, so with `keep_listed` such pairs join the survivors instead.
+    pub(crate) fn unpair(&mut self, pool: Pool, survivors: &mut Survivors, keep_listed: bool) {
         survivors.paired.take(usize::MAX, |number| {
-            self.free_lists.unpair(&mut self.table, pool.class, pool.owner(number))
+            let index = pool.owner(number);
+            if !self.free_lists.is_listed(self.table.entry(index)) {
+                self.table.add_bare(index);
+            } else if keep_listed {
+                poison::occupy(self.address(pool.slot(number)).as_ptr(), pool.class.bytes());
+                survivors.live.add(number / CHUNK, 1 << (number % CHUNK));
+            } else {
+                self.free_lists.unpair(&mut self.table, pool.class, index);
+            }
         });
     }
 
@@ -252,22 +262,26 @@ impl Store {
         unsafe { self.free_block(pool.block) }
     }
 
+    /// Whether a row's page has an entry that is listed.
+    pub(crate) fn has_listed(&self, row: usize) -> bool {
+        self.table.entries(row).iter().any(|entry| self.is_listed_pair(entry))
+    }
+
+    fn is_listed_pair(&self, entry: &Entry) -> bool {
+        !entry.has(Flags::LIVE) && entry.place != Place::NONE && self.free_lists.is_listed(entry)
+    }
+
     /// Frees a table page that has no live entry. The slots of its paired entries become idle.
     ///
     /// # Safety
     /// `block` is the page of `row`.
     pub(crate) unsafe fn free_table_page(&mut self, block: Block, row: usize) {
         debug_assert_eq!(self.table.live_in(row), 0);
-        let is_listed = |store: &Self, entry: &super::Entry| {
-            entry.place != Place::NONE && store.free_lists.is_listed(entry)
-        };
-        if self.table.entries(row).iter().any(|entry| is_listed(self, entry)) {
-            for index in self.table.indices(row) {
-                let entry = self.table.entry(index);
-                if is_listed(self, entry) {
-                    let class = self.pool_of(entry.place).class;
-                    self.free_lists.unlink(&mut self.table, class, index);
-                }
+        for index in self.table.indices(row) {
+            let entry = self.table.entry(index);
+            if self.is_listed_pair(entry) {
+                let class = self.pool_of(entry.place).class;
+                self.free_lists.unpair(&mut self.table, class, index);
             }
         }
         self.table.drop_page(row);
