@@ -69,8 +69,13 @@ impl Store {
     /// Whether a live entry's lease is out right now.
     #[inline]
     pub(crate) fn is_lent(&self, live: EntryIndex) -> bool {
+        self.table.entry(live).has(Flags::LEASED) && self.is_lease_out(live)
+    }
+
+    #[cold]
+    fn is_lease_out(&self, leased: EntryIndex) -> bool {
         // SAFETY: HELD by the store.
-        self.table.entry(live).has(Flags::LEASED) && unsafe { self.count(live).is_leased() }
+        unsafe { self.count(leased).is_leased() }
     }
 
     /// Clears up after a live entry's lease, if it had one. Returns false if the lease is still out.

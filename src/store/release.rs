@@ -83,6 +83,17 @@ impl Store {
     /// counted entry is left hollow.
     #[inline]
     pub(crate) fn release(&mut self, live: EntryIndex) {
+        let entry = self.table.entry(live);
+        match (entry.plain_slot(), self.types.get(entry.kind()).plain_item_bytes) {
+            (Some(class), Some(item_bytes)) => {
+                self.recycle(self.table.handle(live), class, (entry.short_len(), item_bytes.into()), |_| {})
+            }
+            _ => self.drop_and_release(live),
+        }
+    }
+
+    #[inline(never)]
+    fn drop_and_release(&mut self, live: EntryIndex) {
         // SAFETY: LIVE held until now, and this is the last use of the items.
         self.release_with(live, |info, body| unsafe { info.drop(body) });
     }
@@ -115,6 +126,15 @@ impl Store {
     /// Frees a live object whatever holds it. Its owners go stale, and a lease delays its drop.
     #[inline]
     pub(crate) fn evict(&mut self, alive: EntryIndex) {
+        if self.table.entry(alive).has(Flags::LEASED) {
+            self.evict_leased(alive)
+        } else {
+            self.release(alive)
+        }
+    }
+
+    #[cold]
+    fn evict_leased(&mut self, alive: EntryIndex) {
         if self.settle_lease(alive) { self.release(alive) } else { self.doom_lent(alive) }
     }
 

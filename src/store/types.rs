@@ -29,6 +29,15 @@ pub(crate) struct TypeRecord {
     pub(crate) id: TypeId,
     pub(crate) info: &'static TypeInfo,
     pub(crate) holds: Holds,
+    /// The size of an item, if it can be in a slot and needs no drop. Sweeps need nothing else of a type.
+    pub(super) plain_item_bytes: Option<u16>,
+}
+
+impl TypeRecord {
+    fn new(info: &'static TypeInfo) -> Self {
+        let plain_item_bytes = info.item_bytes.try_into().ok().filter(|_| info.drop.is_none());
+        Self { id: info.id, info, holds: (info.holds)(), plain_item_bytes }
+    }
 }
 
 struct NoType;
@@ -76,7 +85,7 @@ impl Types {
         };
         // SAFETY: the caller's promise.
         unsafe {
-            types.records.write(TypeRecord { id: info.id, info, holds: Holds::of::<NoType>() });
+            types.records.write(TypeRecord::new(info));
             types.rebuild(block, memory, Self::FIRST_CAPACITY);
         }
         types
@@ -160,11 +169,11 @@ impl Types {
     /// Adds a type that is not there yet. There must be room.
     pub(super) fn add(&mut self, info: &'static TypeInfo) -> TypeIndex {
         assert!(self.len < self.capacity);
-        let (index, holds) = (TypeIndex(self.len as u16), (info.holds)());
+        let (index, record) = (TypeIndex(self.len as u16), TypeRecord::new(info));
         // SAFETY: there is room for the record, which is written before its bucket (KNOWN).
-        unsafe { self.records.add(self.len).write(TypeRecord { id: info.id, info, holds }) };
+        unsafe { self.records.add(self.len).write(record) };
         self.len += 1;
-        self.any_links |= holds.links();
+        self.any_links |= record.holds.links();
         self.any_drops |= info.drop.is_some();
         self.add_to_buckets(index);
         index
