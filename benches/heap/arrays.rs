@@ -30,6 +30,20 @@ fn push_on_heap(arrays: usize, len: usize) -> impl Work {
     }
 }
 
+/// The filter hides the length, so the array grows as it does under `push`.
+fn extend_on_heap() -> impl Work {
+    let mut heap = Heap::empty();
+    move |watch| {
+        watch.time(|| {
+            let array = heap.alloc_slice::<u64>(&[]).unwrap();
+            heap.extend(array, (0..PUSHES as u64).filter(|_| true)).unwrap();
+            let last = black_box(&heap[array])[PUSHES - 1];
+            heap.free(array).unwrap();
+            last
+        })
+    }
+}
+
 fn push_on_vec(arrays: usize, len: usize) -> impl Work {
     let mut all = Vec::<Vec<u64>>::new();
     move |watch| {
@@ -251,5 +265,7 @@ pub fn cases() -> Vec<Case> {
             .peer("Vec", move || push_on_vec(arrays, len))
             .target(Target::Rate(0.7))
     });
-    pushes.into_iter().chain(new_arrays()).chain(edits()).collect()
+    let extend = Case::new("push/one array, from empty to 1000000, by extend", PUSHES, extend_on_heap)
+        .peer("Vec", || push_on_vec(1, PUSHES));
+    pushes.into_iter().chain([extend]).chain(new_arrays()).chain(edits()).collect()
 }

@@ -84,6 +84,14 @@ macro_rules! iterator {
                 // SAFETY: LIVE and STILL, for as long as the heap is borrowed. No object comes twice.
                 self.0.next().map(|(handle, body)| (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
             }
+
+            #[inline(always)]
+            fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut fold: F) -> B {
+                // SAFETY: as for `next`.
+                self.0.fold(start, |folded, (handle, body)| {
+                    fold(folded, (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
+                })
+            }
         }
 
         impl<T: Storable + ?Sized> FusedIterator for $name<'_, T> {}

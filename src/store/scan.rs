@@ -2,6 +2,7 @@
 
 use core::any::TypeId;
 use core::ops::Range;
+use core::ptr::NonNull;
 use core::slice;
 
 use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex, cold};
@@ -10,6 +11,8 @@ use crate::reference::AnyHandle;
 /// The objects of one type that are not lent.
 pub(crate) struct Scan<'store> {
     store: &'store Store,
+    /// A copy, which stays in a register while the caller writes to objects.
+    base: NonNull<u8>,
     kind: TypeIndex,
     /// What is left of the current page.
     entries: slice::Iter<'store, Entry>,
@@ -27,7 +30,7 @@ impl Store {
     #[inline]
     pub(crate) fn scan(&self, kind: TypeIndex) -> Scan<'_> {
         let rest = 0..if kind == TypeIndex(0) { 0 } else { self.table.end() };
-        Scan { store: self, kind, entries: [].iter(), rest }
+        Scan { store: self, base: self.table.base(), kind, entries: [].iter(), rest }
     }
 
     /// The first object that a scan would find among these entries, which end with a page.
@@ -38,7 +41,9 @@ impl Store {
             return Some(self.table.handle(first));
         }
         let rest = numbers.start..numbers.end.min(self.table.end());
-        Scan { store: self, kind, entries: [].iter(), rest }.next().map(|(handle, _)| handle)
+        Scan { store: self, base: self.table.base(), kind, entries: [].iter(), rest }
+            .next()
+            .map(|(handle, _)| handle)
     }
 
     /// Whether a leased entry is hidden only because nothing has cleared up after its lease yet.
@@ -66,6 +71,31 @@ impl Store {
     }
 }
 
+impl Scan<'_> {
+    #[inline]
+    fn turn_page(&mut self) -> Option<()> {
+        let rest = core::mem::replace(&mut self.rest, 0..0);
+        let (entries, page_end) = self.store.next_page(rest.clone())?;
+        (self.entries, self.rest) = (entries.iter(), page_end..rest.end);
+        Some(())
+    }
+
+    /// The object of an entry, if it is wanted. `after` more entries follow it in the current page.
+    #[inline(always)]
+    fn object(&self, entry: &Entry, after: usize) -> Option<(AnyHandle, Body)> {
+        let index = EntryIndex(self.rest.start - 1 - after as u32);
+        let leased = Flags::LIVE | Flags::LEASED;
+        let is_wanted = entry.is_visible_as(self.kind)
+            || (entry.has_exactly(leased, leased)
+                && entry.kind() == self.kind
+                && self.store.is_lent_no_more(index));
+        // SAFETY: a live entry's place lies in the arena.
+        let body =
+            || Body { first: unsafe { self.base.add(entry.place.offset()) }, len: self.store.len(entry) };
+        is_wanted.then(|| (AnyHandle::new(index.0, entry.handle_generation()), body()))
+    }
+}
+
 impl Iterator for Scan<'_> {
     type Item = (AnyHandle, Body);
 
@@ -74,20 +104,38 @@ impl Iterator for Scan<'_> {
         loop {
             let Some(entry) = self.entries.next() else {
                 cold();
-                let rest = core::mem::replace(&mut self.rest, 0..0);
-                let (entries, page_end) = self.store.next_page(rest.clone())?;
-                (self.entries, self.rest) = (entries.iter(), page_end..rest.end);
+                self.turn_page()?;
                 continue;
             };
-            let index = EntryIndex(self.rest.start - 1 - self.entries.len() as u32);
-            let leased = Flags::LIVE | Flags::LEASED;
-            if entry.is_visible_as(self.kind)
-                || (entry.has_exactly(leased, leased)
-                    && entry.kind() == self.kind
-                    && self.store.is_lent_no_more(index))
-            {
-                return Some((AnyHandle::new(index.0, entry.handle_generation()), self.store.body(entry)));
+            if let Some(object) = self.object(entry, self.entries.len()) {
+                return Some(object);
+            }
+        }
+    }
+
+    /// A loop of its own for each page, four entries at a time.
+    #[inline(always)]
+    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut folded: B, mut fold: F) -> B {
+        loop {
+            let entries = self.entries.as_slice();
+            let (fours, rest) = entries.as_chunks::<4>();
+            for (number, four) in fours.iter().enumerate() {
+                for (position, entry) in (4 * number..).zip(four) {
+                    folded =
+                        self.object(entry, entries.len() - 1 - position).into_iter().fold(folded, &mut fold);
+                }
+            }
+            for (position, entry) in rest.iter().enumerate() {
+                folded = self.object(entry, rest.len() - 1 - position).into_iter().fold(folded, &mut fold);
+            }
+            if self.turn_page().is_none() {
+                return folded;
             }
         }
     }
 }
+
+// SAFETY: a scan is a `&Store` and a copy of one of its fields.
+unsafe impl Send for Scan<'_> {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Scan<'_> {}
