@@ -1,4 +1,21 @@
 //! A compacting, handle-based heap for programs that run for days in fixed memory.
+//!
+//! Start at [`Heap`], which holds anything that derives [`Object`] and hands out a [`Handle`] for it.
+//!
+//! | To | See |
+//! |---|---|
+//! | refer from one object to another | [`Handle`], [`Link`], [`Strong`], [`Weak`] |
+//! | compact without dropping a frame | [`Schedule`], [`Heap::compact_step`] |
+//! | free a level, count owners or collect garbage | [`Group`], [`Heap::share`], [`Heap::collect`] |
+//! | keep something at a fixed address | [`Heap::lease`], [`fixed`] |
+//! | find a leak or size a budget | [`inspect`], [`Heap::stats`] |
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `std` (default) | OS pages, limits in time, the recorder, `Tracked` and `Guarded`. Without it the crate needs only `alloc`. |
+//! | `serde` | `Serialize` for the reports |
+//! | `glam` | [`Object`] for glam's types |
+//! | `asan` | marks for AddressSanitizer; links only with `-Zsanitizer=address` |
 
 #![no_std]
 
@@ -13,6 +30,7 @@ mod compact;
 mod error;
 pub mod fixed;
 mod heap;
+mod hint;
 pub mod inspect;
 mod memory;
 mod reference;
@@ -59,6 +77,8 @@ pub use walk::Roots;
 /// Runs the code in the guides.
 #[cfg(doctest)]
 mod guides {
+    #[doc = include_str!("../README.md")]
+    struct Readme;
     #[doc = include_str!("../docs/from-slotmap.md")]
     struct FromSlotmap;
     #[doc = include_str!("../docs/games.md")]

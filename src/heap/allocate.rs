@@ -7,6 +7,7 @@ use bytemuck::Zeroable;
 
 use super::Heap;
 use crate::error::{AllocError, Error};
+use crate::hint::cold;
 use crate::reference::Handle;
 use crate::reflect::Object;
 use crate::store::{Body, Claim, Request, Storable, Vacancy};
@@ -177,7 +178,7 @@ impl Heap {
         let claim = match self.store.claim_quickly(Request::new::<T>(len)) {
             Some(claim) => claim,
             None => {
-                crate::store::cold();
+                cold();
                 self.claim_slowly(&Request::new::<T>(len))?
             }
         };

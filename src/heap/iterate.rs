@@ -87,8 +87,8 @@ macro_rules! iterator {
 
             #[inline(always)]
             fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut fold: F) -> B {
-                // SAFETY: as for `next`.
                 self.0.fold(start, |folded, (handle, body)| {
+                    // SAFETY: as for `next`.
                     fold(folded, (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
                 })
             }

@@ -2,9 +2,10 @@
 
 use super::{AnyReference, Heap};
 use crate::error::Error;
+use crate::hint::cold;
 use crate::reference::{AnyHandle, Reference};
 use crate::reflect::Object;
-use crate::store::{Body, EntryIndex, Flags, TypeInfo, cold};
+use crate::store::{Body, EntryIndex, Flags, TypeInfo};
 
 /// A label for objects that are freed together, such as those of one level. New heaps use `Group(0)`.
 ///

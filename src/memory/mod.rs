@@ -4,11 +4,9 @@ mod arena;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub mod pages;
 pub(crate) mod poison;
-mod prefetch;
 #[cfg_attr(all(feature = "std", any(unix, windows), not(miri)), path = "system_pages.rs")]
 #[cfg_attr(not(all(feature = "std", any(unix, windows), not(miri))), path = "system_alloc.rs")]
 mod system;
 
 pub(crate) use arena::{Arena, Backing, Residence};
-pub(crate) use prefetch::prefetch;
 pub use system::SystemError;

@@ -21,6 +21,12 @@ impl Place {
         self.0 as usize * Self::UNIT
     }
 
+    /// The same place, which the optimiser cannot relate to this one.
+    #[inline(always)]
+    pub(crate) fn opaque(self) -> Self {
+        Self(crate::hint::opaque(self.0))
+    }
+
     /// Wraps, so that adding a negated distance subtracts it.
     #[inline]
     pub(crate) fn plus_units(self, units: u32) -> Self {

@@ -3,9 +3,9 @@
 use core::ptr::NonNull;
 
 use super::Store;
-use super::claim::Request;
 use super::entry::{Entry, EntryIndex, Housing, MAX_SHORT_LEN};
 use super::pools::Pool;
+use super::request::Request;
 use super::size_class::SizeClass;
 use super::storable::Body;
 use crate::error::Error;

@@ -1,16 +1,14 @@
 //! Finds an entry and storage for a new object.
 
-use core::mem::ManuallyDrop;
-use core::ptr::NonNull;
-
 use super::blocks::BlockPlan;
-use super::entry::{Housing, MAX_SHORT_LEN, Stamp};
+use super::entry::{Housing, Stamp};
 use super::types::Types;
-use super::{Body, EntryIndex, MAX_ALIGN, Pool, Role, Shortage, SizeClass, Storable, Store};
+use super::{Claim, Request};
+use super::{Pool, Role, Shortage, SizeClass, Store};
 use super::{TypeIndex, TypeInfo};
 use crate::error::Error;
 use crate::memory::poison;
-use crate::reference::{AnyHandle, Place};
+use crate::reference::Place;
 use crate::region::{Block, GRANULE};
 
 /// How hard a claim tries before it reports a shortage.
@@ -19,108 +17,6 @@ pub(crate) enum Effort {
     Usual,
     /// Also takes storage and entries that fit less well.
     LastResort,
-}
-
-/// Room for `len` items of a type.
-#[derive(Clone, Copy)]
-pub(crate) struct Request {
-    pub(crate) info: &'static TypeInfo,
-    pub(crate) len: usize,
-    /// At least `len`.
-    pub(crate) capacity: usize,
-    /// At least the type's own.
-    pub(crate) align: usize,
-}
-
-impl Request {
-    #[inline]
-    pub(crate) fn new<T: Storable + ?Sized>(len: usize) -> Self {
-        Self { info: TypeInfo::of::<T>(), len, capacity: len, align: align_of::<T::Item>() }
-    }
-
-    /// The size of the capacity, if the request is one that some heap could serve.
-    #[inline]
-    pub(crate) fn bytes(&self) -> Result<usize, Error> {
-        if self.align > MAX_ALIGN || !self.align.is_power_of_two() {
-            return Err(Error::Alignment { align: self.align });
-        }
-        let bytes =
-            self.capacity.checked_mul(self.info.item_bytes).filter(|&bytes| bytes <= isize::MAX as usize);
-        bytes.ok_or(Error::SizeOverflow { len: self.capacity, item_bytes: self.info.item_bytes })
-    }
-
-    /// A slot cannot remember an alignment other than its type's.
-    #[inline]
-    fn class(&self) -> Option<SizeClass> {
-        // Both bounds keep the product from overflowing.
-        let is_small = self.capacity <= MAX_SHORT_LEN && self.info.item_bytes <= SizeClass::MAX_BYTES;
-        if !is_small || self.align != self.info.align {
-            return None;
-        }
-        SizeClass::of(self.capacity * self.info.item_bytes, self.align)
-    }
-}
-
-/// A live entry whose items are not written yet. It must go into a [`Vacancy`] before anything can panic.
-#[derive(Clone, Copy)]
-pub(crate) struct Claim {
-    handle: AnyHandle,
-    place: Place,
-}
-
-impl Claim {
-    #[inline]
-    pub(super) fn index(self) -> EntryIndex {
-        EntryIndex(self.handle.index())
-    }
-}
-
-/// Keeps LIVE for a claim: unless it is filled, the entry is released again, and its handle goes stale.
-pub(crate) struct Vacancy<'store> {
-    store: &'store mut Store,
-    claim: Claim,
-}
-
-impl<'store> Vacancy<'store> {
-    #[inline]
-    pub(crate) fn new(store: &'store mut Store, claim: Claim) -> Self {
-        Self { store, claim }
-    }
-
-    #[inline]
-    pub(crate) fn handle(&self) -> AnyHandle {
-        self.claim.handle
-    }
-
-    #[inline]
-    pub(crate) fn first_item<Item>(&self) -> NonNull<Item> {
-        self.store.address(self.claim.place).cast()
-    }
-
-    /// The store, to read other objects from. This one must not be reached through it.
-    #[inline]
-    pub(crate) fn store(&self) -> &Store {
-        self.store
-    }
-
-    /// Tells the observer, if there is one, and gives the claim back.
-    pub(crate) fn announce(self, bytes: usize) -> Claim {
-        self.store.report_allocated(self.claim.index(), bytes);
-        ManuallyDrop::new(self).claim
-    }
-
-    /// # Safety
-    /// All the items that were asked for are written.
-    #[inline]
-    pub(crate) unsafe fn filled(self) -> AnyHandle {
-        ManuallyDrop::new(self).claim.handle
-    }
-}
-
-impl Drop for Vacancy<'_> {
-    fn drop(&mut self) {
-        self.store.forget(self.claim.index());
-    }
 }
 
 impl Store {
@@ -314,25 +210,5 @@ impl Store {
     pub(crate) fn untouched(&self) -> core::ops::Range<usize> {
         let (offsets, base) = (self.arena.untouched(), self.table.base().addr().get());
         base + offsets.start..base + offsets.end
-    }
-}
-
-impl Body {
-    /// Writes zeros over the items, skipping the addresses that are known to be `untouched`.
-    ///
-    /// # Safety
-    /// The items, of `item_bytes` each, are writable.
-    #[inline]
-    pub(crate) unsafe fn zero(self, item_bytes: usize, untouched: core::ops::Range<usize>) {
-        let (start, bytes) = (self.first.addr().get(), self.len * item_bytes);
-        let [before, after] =
-            [untouched.start, untouched.end].map(|edge| edge.saturating_sub(start).min(bytes));
-        // SAFETY: both ranges lie within the items.
-        unsafe {
-            self.first.write_bytes(0, before);
-            if after < bytes {
-                self.first.add(after).write_bytes(0, bytes - after);
-            }
-        }
     }
 }

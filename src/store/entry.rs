@@ -4,6 +4,7 @@ use core::ops::BitOr;
 
 use super::size_class::SizeClass;
 use super::types::TypeIndex;
+use crate::hint::cold;
 use crate::reference::Place;
 
 /// The number of a table entry.
@@ -316,7 +317,7 @@ impl Entry {
         let class_bits = u64::from((SizeClass::ROUNDED_COUNT as u32 - 1) << HOUSING_SHIFT) << 32;
         let head = if any_class { self.head & !class_bits } else { self.head };
         if head != stamp.0 | u64::from(generation) {
-            super::cold();
+            cold();
             return None;
         }
         Some(self.class())

@@ -13,8 +13,9 @@
 
 use super::entry::{Entry, EntryIndex, Epoch, Flags, GroupBits, Stamp};
 use super::size_class::SizeClass;
-use super::table::{Table, cold};
+use super::table::Table;
 use crate::error::{Error, check};
+use crate::hint::cold;
 use crate::reference::{AnyHandle, Place};
 
 const LANES: usize = 8;

@@ -4,7 +4,8 @@ use core::ptr::NonNull;
 
 use super::blocks::BlockPlan;
 use super::entry::{Flags, MAX_SHORT_LEN, Stamp};
-use super::{Claim, Effort, Entry, EntryIndex, Housing, Request, Role, Shortage, Store, cold};
+use super::{Claim, Effort, Entry, EntryIndex, Housing, Request, Role, Shortage, Store};
+use crate::hint::cold;
 use crate::reference::Place;
 use crate::region::Block;
 

@@ -5,7 +5,8 @@ use core::ops::Range;
 use core::ptr::NonNull;
 use core::slice;
 
-use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex, cold};
+use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex};
+use crate::hint::cold;
 use crate::reference::AnyHandle;
 
 /// The objects of one type that are not lent.
@@ -89,10 +90,11 @@ impl Scan<'_> {
             || (entry.has_exactly(leased, leased)
                 && entry.kind() == self.kind
                 && self.store.is_lent_no_more(index));
-        // SAFETY: a live entry's place lies in the arena.
-        let body =
-            || Body { first: unsafe { self.base.add(entry.place.offset()) }, len: self.store.len(entry) };
-        is_wanted.then(|| (AnyHandle::new(index.0, entry.handle_generation()), body()))
+        is_wanted.then(|| {
+            // SAFETY: a live entry's place lies in the arena.
+            let first = unsafe { self.base.add(entry.place.offset()) };
+            (AnyHandle::new(index.0, entry.handle_generation()), Body { first, len: self.store.len(entry) })
+        })
     }
 }
 

@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 
 use super::entry::{Flags, Housing, Stamp};
 use super::storable::TypeInfo;
-use super::table::cold;
+use crate::hint::cold;
 use crate::reflect::{Holds, Object};
 use crate::region::{Block, block_bytes};
 
