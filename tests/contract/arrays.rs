@@ -206,3 +206,26 @@ fn a_zeroed_array_is_zero_where_its_first_attempt_left_a_table_page() {
     let array = heap.alloc_slice_zeroed::<u8>(heap.stats().available - 64).unwrap();
     assert_eq!(heap[array].iter().position(|&byte| byte != 0), None);
 }
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn an_array_that_cannot_double_still_grows_in_few_steps() {
+    for compact_on_failure in [true, false] {
+        let builder = snugheap::Heap::builder().budget(MIB).compact_on_failure(compact_on_failure);
+        let mut heap = builder.build().unwrap();
+        // Most of the free bytes lie behind a block that cannot move, and are too few for a copy.
+        let [array, neighbour, hole, fixed] =
+            [600, 1, 40, 1].map(|kib| heap.alloc_slice_zeroed::<u8>(kib * KIB).unwrap());
+        let _lease = heap.lease(fixed).unwrap();
+        heap.free(hole).unwrap();
+        if !compact_on_failure {
+            heap.free(neighbour).unwrap();
+        }
+        let mut capacities = fill(&mut heap, |heap, _| heap.push(array, 1).map(|()| heap.capacity(array)));
+        assert!(capacities.len() >= 40 * KIB);
+        capacities.dedup();
+        assert!(capacities.len() < 20, "it grew {} times", capacities.len());
+        assert!(heap.stats().forced_compactions < 200, "{heap:?}");
+        heap.verify().unwrap();
+    }
+}

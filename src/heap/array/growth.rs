@@ -30,9 +30,32 @@ impl Heap {
         let generous = self.generous_capacity(capacity, needed, info.item_bytes);
         match self.grow_to(array, generous, requested) {
             Err(error) if error.is_out_of_memory() && generous > needed => {
-                self.grow_to(array, needed, requested)
+                self.grow_to(array, needed, requested)?;
+                self.grow_by_some_of(array, needed, generous - needed, requested)
             }
             outcome => outcome,
+        }
+    }
+
+    /// Halves `spare` until an array that has room for `needed` items can have so many more. Otherwise, next
+    /// to a lease or with compaction off, each push would search the whole heap.
+    fn grow_by_some_of(
+        &mut self,
+        array: AnyHandle,
+        needed: usize,
+        mut spare: usize,
+        requested: usize,
+    ) -> Result<EntryIndex, Error> {
+        loop {
+            spare /= 2;
+            let index = self.store.reach_mut(array, None)?;
+            let entry = self.store.table.entry(index);
+            if needed + spare <= self.store.capacity(entry, self.store.info(entry).item_bytes) {
+                return Ok(index);
+            }
+            if let Ok(index) = self.grow_to(array, needed + spare, requested) {
+                return Ok(index);
+            }
         }
     }
 
