@@ -16,8 +16,8 @@ pub(crate) const MAX_ALIGN: usize = 4096;
 
 const MIN_POOL_BYTES: usize = 512;
 const MAX_POOL_BYTES: usize = 32 << 10;
-/// The least that an object occupies: its table entry, the smallest slot and a narrow owner.
-const MIN_OBJECT_BYTES: usize = size_of::<Entry>() + 8 + 2;
+/// The least that an entry in use occupies: itself and its count, when stale owners outlive its object.
+const MIN_ENTRY_BYTES: usize = size_of::<Entry>() + size_of::<u32>();
 /// Only pools with wide owners are large, so this bounds the slots of any pool.
 pub(super) const MAX_POOL_SLOTS: usize = MAX_POOL_BYTES / (8 + 4);
 
@@ -52,7 +52,7 @@ impl Geometry {
         };
         let page_shift = (pool_bytes / size_of::<Entry>()).min(256).ilog2();
         // Row zero is the dead page, and one more covers the rounding.
-        let max_rows = ((budget / MIN_OBJECT_BYTES) >> page_shift) + 2;
+        let max_rows = ((budget / MIN_ENTRY_BYTES) >> page_shift) + 2;
         let max_rows = max_rows.min(EntryIndex::LIMIT as usize >> page_shift);
 
         let mut end = size_of::<Shared>();

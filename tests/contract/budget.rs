@@ -265,3 +265,14 @@ fn statistics_do_not_drift() {
     heap.compact();
     assert_eq!(settled(heap.stats()), empty);
 }
+
+#[test]
+#[cfg_attr(miri, ignore)]
+fn available_holds_while_stale_owners_keep_their_entries() {
+    let (mut heap, mut owners) = (heap(64 * KIB), Vec::new());
+    while heap.stats().available > 64 {
+        owners.push(heap.alloc_shared(()).unwrap());
+        heap.clear();
+    }
+    heap.verify().unwrap();
+}
