@@ -12,7 +12,7 @@ impl Region {
             unsafe {
                 check(
                     "a block ends inside the region",
-                    self.size(block) > 0 && self.after(block) <= self.top,
+                    (1..=self.top.0.get() - block.0.get()).contains(&self.granules_of(block)),
                 )?;
                 let footer =
                     (self.word(block, SIZE).read() & AFTER_HOLE != 0).then(|| self.word(block, FOOTER_BELOW));
@@ -48,6 +48,7 @@ impl Region {
                         self.tag(hole).is_none() && Bin::of(self.granules_of(hole)) == bin,
                     )?;
                     check("hole lists link both ways", self.linked(hole, PREVIOUS_HOLE) == previous)?;
+                    check("a listed hole ends below the top", self.after(hole) < self.top)?;
                     listed += self.size(hole);
                     next = self.linked(hole, TAG);
                 }
