@@ -133,7 +133,7 @@ fn zero_sized_objects_have_handles_alignment_and_drops() {
 #[test]
 fn an_array_of_zero_sized_items_has_any_length() {
     let mut heap = heap(64 * KIB);
-    for len in [0, 255, 256, 65_535, 65_536, u32::MAX as usize, usize::MAX - 1] {
+    for len in [0, 255, 256, 65_535, 65_536, (u32::MAX as usize).min(usize::MAX - 1), usize::MAX - 1] {
         let array = heap.alloc_slice_zeroed::<()>(len).unwrap();
         heap.push(array, ()).unwrap();
         heap.compact();

@@ -48,11 +48,11 @@ fn every_allocator_can_stand_in_a_static() {
     // SAFETY: each buffer is borrowed once.
     static ALL: (Locked<Linear>, Locked<Stack>, Locked<Pool>) = unsafe {
         let [linear, stack, pool] = (&raw mut BUFFERS).as_mut().unwrap();
-        let pool = Pool::new(pool, std::alloc::Layout::new::<u64>());
+        let pool = Pool::new(pool, std::alloc::Layout::new::<[usize; 2]>());
         (Locked::new(Linear::new(linear)), Locked::new(Stack::new(stack)), Locked::new(pool))
     };
     for allocator in [&ALL.0 as &dyn Allocator, &ALL.1, &ALL.2] {
-        Block::new(allocator, layout(8, 8), 1).unwrap().free(allocator);
+        Block::new(allocator, layout(8, 4), 1).unwrap().free(allocator);
     }
 }
 

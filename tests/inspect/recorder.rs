@@ -134,7 +134,7 @@ fn sees_every_way_to_come_and_go() {
     });
     assert_eq!(
         survivors(&trace),
-        [("str", 3, 1), ("str", 10, 1), ("u16", 2, 2), ("u16", 2, 2), ("u64", 8, 8)]
+        [("str", 3, 1), ("str", 10, 1), ("u16", 2, 2), ("u16", 2, 2), ("u64", 8, align_of::<u64>())]
     );
 }
 
