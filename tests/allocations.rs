@@ -1,6 +1,7 @@
 //! Once a heap is made, it never calls the global allocator.
 
-#![cfg(all(feature = "std", not(loom)))]
+// With MinGW a thread-local allocates on first use, which the allocator below cannot survive.
+#![cfg(all(feature = "std", not(loom), not(all(windows, target_env = "gnu"))))]
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
