@@ -82,8 +82,10 @@ impl Geometry {
         block_bytes(size_of::<Entry>() << self.page_shift)
     }
 
-    /// The bookkeeping that is set aside for rows not yet in use, and costs no memory.
+    /// The bookkeeping that is sized for the whole budget, and costs next to no memory until it is needed:
+    /// the rows not yet in use, the row sets and the cards.
     pub(super) fn idle_bytes(&self, rows_in_use: usize) -> usize {
         (self.max_rows - rows_in_use) * (size_of::<Row>() + size_of::<RowNotes>())
+            + (self.first_block - self.row_sets[0])
     }
 }
