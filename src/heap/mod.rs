@@ -6,13 +6,16 @@ mod allocate;
 mod array;
 mod builder;
 mod compact;
+mod counted;
 mod disjoint;
 mod faults;
 mod inspect;
 mod iterate;
-mod lifetime;
+mod lease;
+mod managed;
 mod reach;
 mod release;
+mod replace;
 mod stats;
 #[cfg(test)]
 mod wear;
@@ -38,7 +41,8 @@ use crate::store::{Effort, Shortage, Store};
 /// Objects are reached through handles, so the heap can move them: when the program calls
 /// [`compact`](Self::compact) or [`compact_step`](Self::compact_step), and when a request would otherwise
 /// fail. Unless a call says otherwise, it costs a constant plus what it writes or drops, and a call that
-/// fails changes no object. Dropping the heap drops its objects.
+/// fails changes no object. A request that does not fit also pays for the compaction that makes room.
+/// Dropping the heap drops its objects.
 ///
 /// ```
 /// use snugheap::{Heap, Link, Object, Strong};
@@ -51,8 +55,7 @@ use crate::store::{Effort, Shortage, Store};
 /// }
 ///
 /// let mut heap = Heap::new(64 << 20)?;
-/// let path = heap.alloc_slice(&[1, 2, 3])?;
-/// let path = heap.share(path)?;
+/// let path = heap.alloc_shared_slice(&[1, 2, 3])?;
 /// let boss = heap.alloc(Enemy { health: 500, path: path.clone(), leader: None })?;
 /// let imp = heap.alloc(Enemy { health: 10, path, leader: Some(heap.link(boss)) })?;
 ///
@@ -73,7 +76,7 @@ pub struct Heap {
 }
 
 impl Heap {
-    /// The smallest budget. From 64 KiB on, little of a budget goes to bookkeeping.
+    /// The smallest budget: 16 KiB. From 64 KiB on, little of a budget goes to bookkeeping.
     pub const MIN_BUDGET: usize = crate::store::MIN_BUDGET;
     /// The largest budget: 32 GiB, or 2 GiB on a 32-bit target.
     pub const MAX_BUDGET: usize = crate::store::MAX_BUDGET;

@@ -1,5 +1,6 @@
 //! What a history can be played on: the heap, and the peers that it is compared with.
 
+mod ceiling;
 pub mod contents;
 pub mod heap;
 pub mod pauses;
@@ -9,6 +10,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::ceiling::memory_ceiling;
 use self::contents::{Check, Pattern};
 use crate::{clock::Stopwatch, history::Moment};
 
@@ -26,25 +28,6 @@ pub struct Usage {
     pub hole_bytes: u64,
     pub compactions: u64,
     pub forced_compactions: u64,
-}
-
-/// The most that a run takes unless its budget says more: a power of two, within three quarters of the
-/// machine's memory. Every block is written, so going further would have the process killed.
-pub fn memory_ceiling() -> u64 {
-    let largest_heap = snugheap::Heap::MAX_BUDGET as u64;
-    physical_memory().map_or(4 << 30, |bytes| 1 << (bytes / 4 * 3).ilog2()).min(largest_heap)
-}
-
-#[cfg(unix)]
-fn physical_memory() -> Option<u64> {
-    // SAFETY: `sysconf` only reads the system's settings.
-    let setting = |name| u64::try_from(unsafe { libc::sysconf(name) }).ok().filter(|&value| value > 0);
-    Some(setting(libc::_SC_PHYS_PAGES)? * setting(libc::_SC_PAGESIZE)?)
-}
-
-#[cfg(not(unix))]
-fn physical_memory() -> Option<u64> {
-    None
 }
 
 /// Blocks are arrays of 8-byte words. The provided methods suit an allocator that never moves a block

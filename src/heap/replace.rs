@@ -1,0 +1,48 @@
+//! Puts a new object behind an existing handle.
+
+use super::allocate::fill;
+use super::{AnyReference, Heap};
+use crate::error::AllocError;
+use crate::reference::Handle;
+use crate::reflect::Object;
+use crate::store::{Request, Vacancy};
+
+impl Heap {
+    /// Puts `value` behind the same handle and drops the old object, for hot reload.
+    ///
+    /// The object keeps its [`AnyHandle`](crate::AnyHandle), group and lifetime. If the type changes,
+    /// references of the old type are refused with [`Error::WrongType`].
+    ///
+    /// # Errors
+    /// If the reference is stale or foreign, the object is counted or leased, or the heap has no room for
+    /// both values. The old one is then intact, and the error holds the new one.
+    ///
+    /// ```
+    /// use snugheap::{AnyHandle, Heap};
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// let old = heap.alloc(1_u8)?;
+    /// let new = heap.replace(old, [2_u64; 40])?;
+    /// assert_eq!(AnyHandle::from(new), AnyHandle::from(old));
+    /// assert!(heap.get(old).is_none() && heap[new] == [2; 40]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn replace<U: Object, R: AnyReference>(
+        &mut self,
+        reference: R,
+        value: U,
+    ) -> Result<Handle<U>, AllocError<U>> {
+        // Making room reclaims only counted objects, so this entry stays as it is.
+        let claimed = self
+            .reach_uncounted(reference.any(), R::TYPE)
+            .and_then(|index| Ok((index, self.claim_slowly(&Request::new::<U>(1))?)));
+        match claimed {
+            Ok((index, claim)) => {
+                fill(Vacancy::new(&mut self.store, claim), value);
+                self.store.replace(index, claim);
+                Ok(reference.any().typed())
+            }
+            Err(error) => Err(AllocError::new(error, value)),
+        }
+    }
+}
