@@ -163,12 +163,12 @@ impl<T> AllocError<T> {
         Self { error, value }
     }
 
-    /// Why the call failed.
+    /// Why the call failed. See [`AllocError`] for an example.
     pub fn error(&self) -> &Error {
         &self.error
     }
 
-    /// The value, untouched.
+    /// The value, untouched. See [`AllocError`] for an example.
     pub fn into_inner(self) -> T {
         self.value
     }

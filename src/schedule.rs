@@ -16,7 +16,7 @@ const NEGLIGIBLE_BYTES: usize = 256 << 10;
 /// Leases that come and go start a cycle only after this many frames of rest from the last such one.
 const REST_FRAMES: u32 = 60;
 
-/// Why a [`Schedule`] compacted.
+/// Why a [`Schedule`] compacted. See [`Schedule::frame`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -49,7 +49,7 @@ impl fmt::Display for Reason {
     }
 }
 
-/// What a [`Schedule`] did, and why.
+/// What a [`Schedule`] did, and why. See [`Schedule::frame`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -131,8 +131,7 @@ impl Patience {
 }
 
 impl Default for Schedule {
-    /// Steps of 1 MiB in frames (a few tenths of a millisecond) and 16 MiB at checkpoints, and a full
-    /// compaction after 10 s without input.
+    /// Steps of 1 MiB in frames and 16 MiB at checkpoints, and a full compaction after 10 s without input.
     fn default() -> Self {
         Self {
             frame_limit: StepLimit::bytes(1 << 20),
@@ -169,19 +168,40 @@ impl Schedule {
         Self { frame_limit, ..self }
     }
 
-    /// Sets what one checkpoint may spend on compaction.
+    /// Sets what one checkpoint may spend on compaction. See [`frame_limit`](Self::frame_limit) for an
+    /// example.
     #[must_use]
     pub fn checkpoint_limit(self, checkpoint_limit: StepLimit) -> Self {
         Self { checkpoint_limit, ..self }
     }
 
-    /// Sets how long the player must be away before a frame may take a full compaction.
+    /// Sets how long the player must be away before a frame may take a full compaction. See
+    /// [`frame`](Self::frame) for an example.
     #[must_use]
     pub fn idle_after(self, idle_after: Duration) -> Self {
         Self { idle_after, ..self }
     }
 
     /// Call once a frame, with the time since the last one. Most frames do nothing, in constant time.
+    ///
+    /// The others take one step within the [frame's limit](Self::frame_limit), or a full compaction once the
+    /// player is [idle](Self::idle_after).
+    ///
+    /// ```
+    /// use snugheap::{Heap, Reason, Schedule};
+    /// use std::time::Duration;
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// let (map, _hero) = (heap.alloc([0_u8; 9000])?, heap.alloc([0_u8; 9000])?);
+    /// heap.free(map)?;
+    ///
+    /// let second = Duration::from_secs(1);
+    /// let mut schedule = Schedule::default().idle_after(2 * second);
+    /// assert!(schedule.frame(&mut heap, second, false).is_none());
+    /// let scheduled = schedule.frame(&mut heap, second, false).unwrap();
+    /// assert!(scheduled.reason == Reason::Idle && scheduled.compaction.done);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
     pub fn frame(&mut self, heap: &mut Heap, elapsed: Duration, had_input: bool) -> Option<Scheduled> {
         self.idle_for = if had_input {
             Some(Duration::ZERO)
@@ -206,8 +226,18 @@ impl Schedule {
         Some(self.step(heap, self.frame_limit, reason))
     }
 
-    /// Call at a moment that can take a few milliseconds, such as a door or a save. `None` if there was
-    /// nothing to gain.
+    /// Call at a moment that can take a few milliseconds, such as a door or a save. It takes one step
+    /// within the [checkpoint's limit](Self::checkpoint_limit), or gives `None` if there is nothing to gain.
+    ///
+    /// ```
+    /// use snugheap::{Heap, Reason, Schedule};
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// let (map, _hero) = (heap.alloc([0_u8; 9000])?, heap.alloc([0_u8; 9000])?);
+    /// heap.free(map)?;
+    /// assert_eq!(Schedule::default().checkpoint(&mut heap).unwrap().reason, Reason::Checkpoint);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
     pub fn checkpoint(&mut self, heap: &mut Heap) -> Option<Scheduled> {
         self.rest_frames = 0;
         let is_worth_it =
@@ -215,7 +245,7 @@ impl Schedule {
         is_worth_it.then(|| self.step(heap, self.checkpoint_limit, Reason::Checkpoint))
     }
 
-    /// Call between unloading one level and loading the next. It always compacts fully.
+    /// Call between unloading one level and loading the next. It always [compacts fully](Heap::compact).
     ///
     /// ```
     /// use snugheap::{Heap, Schedule};

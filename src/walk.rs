@@ -155,6 +155,8 @@ impl Roots<'_> {
     /// Follows every reference in `value`: a handle, a slice, or any other [`Object`].
     ///
     /// It waits for any lock in `value`, so do not hold one.
+    ///
+    /// It costs a visit of `value` and of each object that is newly reached. See [`Roots`] for an example.
     pub fn add<T: Object + ?Sized>(&mut self, value: &T) {
         self.0.follow(&mut |visitor| value.visit(visitor));
     }

@@ -15,8 +15,7 @@ pub fn load(heap: &mut Heap, rng: &mut Rng, level: u16, squads: usize) -> Result
         let route = heap.share(route)?;
         let mut leader = None;
         for _ in 0..SQUAD_SIZE {
-            let name = heap.alloc_str(&format!("level {level} spear of squad {squad}"))?;
-            let name = heap.share(name)?;
+            let name = heap.alloc_shared_str(&format!("level {level} spear of squad {squad}"))?;
             let weapon = heap.alloc_shared(Weapon { name, first_wielder: Handle::default() })?;
             let enemy = heap.alloc(Enemy {
                 health: rng.u32(1..=100),

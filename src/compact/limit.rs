@@ -20,13 +20,14 @@ pub(super) const RETURNED_PER_BYTE: usize = 4;
 /// How much one [`compact_step`](crate::Heap::compact_step) may do.
 ///
 /// Scanning, fixing links and calls to the system all count. Every step makes some progress, however small
-/// its limit, and overshoots by at most one small object.
+/// its limit, and overshoots by at most one small object or one pool's scan, plus the time spent in user code.
 ///
 /// ```
 /// use snugheap::{Heap, StepLimit};
 /// use std::time::Duration;
 ///
 /// let mut heap = Heap::new(1 << 20)?;
+/// assert!(heap.compact_step(StepLimit::bytes(64 << 10)).done);
 /// assert!(heap.compact_step(StepLimit::time(Duration::from_micros(250))).done);
 /// # Ok::<(), snugheap::Error>(())
 /// ```
@@ -40,6 +41,8 @@ impl StepLimit {
     pub(crate) const NONE: Self = Self::bytes(usize::MAX);
 
     /// As much work as copying `bytes`. The same calls then always give the same layout.
+    ///
+    /// See [`StepLimit`] for an example.
     pub const fn bytes(bytes: usize) -> Self {
         Self { bytes, time: None }
     }
@@ -47,6 +50,7 @@ impl StepLimit {
     /// Work until `duration` has passed. An array is moved only if it takes no longer at 2 GB/s.
     ///
     /// Where there is no clock (without `std`, and on WebAssembly) all work is priced at that speed.
+    /// See [`StepLimit`] for an example.
     pub const fn time(duration: Duration) -> Self {
         Self { bytes: bytes_in(duration), time: Some(duration) }
     }

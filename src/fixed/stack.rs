@@ -73,7 +73,7 @@ pub struct Stack<'buffer> {
     bump: Bump<'buffer>,
 }
 
-/// A height of a [`Stack`], to [`rewind`](Stack::rewind) to.
+/// A height of a [`Stack`], to go back to. See [`Stack::rewind`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Marker {
     buffer_address: usize,

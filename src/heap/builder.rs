@@ -14,6 +14,8 @@ use crate::store::{Settings, Store};
 static NEXT_ID: AtomicU32 = AtomicU32::new(0);
 
 /// What a heap's [`buffer`](HeapBuilder::buffer) can be made of: `u8` or `MaybeUninit<u8>`.
+///
+/// See [`HeapBuilder::buffer`] for an example.
 pub trait Byte: sealed::Sealed + 'static {}
 
 impl Byte for u8 {}
@@ -28,10 +30,21 @@ mod sealed {
 
 /// The settings of a new [`Heap`]. Only a budget or a buffer is required.
 ///
+/// Each setter takes constant time and cannot fail: [`build`](Self::build) checks the settings.
+///
 /// ```
-/// let buffer = vec![0_u8; 256 << 10].leak();
-/// let mut heap = snugheap::Heap::builder().buffer(buffer).compact_on_failure(false).id(7).build()?;
-/// assert_eq!(heap.stats().budget, 256 << 10);
+/// let mut heap = snugheap::Heap::builder()
+///     .budget(256 << 10)
+///     .prefault(true)
+///     .lock(false)
+///     .huge_pages(false)
+///     .compact_on_failure(false)
+///     .managed(true)
+///     .id(7)
+///     .build()?;
+/// assert_eq!((heap.stats().budget, heap.id()), (256 << 10, 7));
+/// heap.alloc_str("garbage")?;
+/// assert_eq!(heap.collect(|_| {}).freed_objects, 1);
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 #[must_use]
@@ -69,6 +82,16 @@ impl HeapBuilder {
 
     /// Puts the heap in `buffer`, which may have any alignment and contents. The heap then never calls the
     /// system.
+    ///
+    /// The layout depends on the buffer's alignment: bytes before a multiple of 16 are lost, and over-aligned
+    /// objects are padded by address. Align it to 4,096 to have the same layout in every run.
+    ///
+    /// ```
+    /// let buffer = Box::leak(Box::<[u8]>::new_uninit_slice(256 << 10));
+    /// let heap = snugheap::Heap::builder().buffer(buffer).build()?;
+    /// assert_eq!(heap.stats().budget, 256 << 10);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
     pub fn buffer<B: Byte>(self, buffer: &'static mut [B]) -> Self {
         // SAFETY: `B` is one byte, and nobody can look at a buffer again once its `'static` borrow is given.
         let buffer = unsafe { core::slice::from_raw_parts_mut(buffer.as_mut_ptr().cast(), buffer.len()) };
@@ -110,7 +133,7 @@ impl HeapBuilder {
 
     /// Sets the number from which the heap's generations start. By default each heap takes the next one.
     ///
-    /// Two runs with the same id and calls give the same handles. Heaps with different ids refuse each
+    /// Two runs with the same settings and calls give the same handles. Heaps with different ids refuse each
     /// other's handles; for ids within 400 of each other, until one entry is reused two million times.
     pub fn id(self, id: u32) -> Self {
         Self { id: Some(id), ..self }
@@ -121,6 +144,13 @@ impl HeapBuilder {
     /// # Errors
     /// If the budget is missing, outside [`Heap::MIN_BUDGET`] to [`Heap::MAX_BUDGET`] or larger than the
     /// buffer, if a buffer is to be locked, or if the system refuses.
+    ///
+    /// ```
+    /// use snugheap::{Error, Heap};
+    ///
+    /// assert!(Heap::builder().budget(Heap::MIN_BUDGET).build().is_ok());
+    /// assert!(matches!(Heap::builder().budget(100).build(), Err(Error::Budget { budget: 100, .. })));
+    /// ```
     pub fn build(self) -> Result<Heap, Error> {
         let buffer_len = self.buffer.as_ref().map(|buffer| buffer.len());
         let budget = self

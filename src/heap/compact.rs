@@ -58,7 +58,8 @@ impl Heap {
     /// so that a walk of an aged graph reads memory in sequence. It needs no free memory.
     ///
     /// The references in an object come next to each other, then the first is followed. Objects that no
-    /// root reaches go last. Those too large for a pool keep their order.
+    /// root reaches go last. Those too large for a pool keep their order. Beyond [`compact`](Self::compact),
+    /// it costs a visit and a swap for each object reached.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -81,7 +82,7 @@ impl Heap {
     /// so that a raw pointer that was kept shows at once.
     ///
     /// A leased object stays, and so do those in its pool. On a heap that is over half full, some old
-    /// addresses hold other objects afterwards.
+    /// addresses hold other objects afterwards. Its time follows the used bytes.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;

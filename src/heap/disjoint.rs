@@ -7,7 +7,7 @@ use crate::store::Storable;
 
 /// Several references: a tuple of up to eight, of any types, or an array.
 ///
-/// See [`Heap::get_disjoint_mut`].
+/// See [`Heap::get_disjoint_mut`] for an example.
 pub trait Disjoint: sealed::Sealed {
     /// A `&mut` for each reference, in the same shape.
     type Objects<'heap>;
@@ -22,6 +22,8 @@ mod sealed {
 
 impl Heap {
     /// All the objects, or `None` if [`get_mut`](Self::get_mut) refuses one or two are the same.
+    ///
+    /// It costs an access for each reference, and a comparison of each pair or, for many, a sort.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;

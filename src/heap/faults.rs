@@ -3,7 +3,8 @@
 use super::Heap;
 use crate::error::Error;
 
-/// Which requests a heap fails with [`Error::Injected`]. A request is a new object or an array's growth.
+/// Which requests a heap fails with [`Error::Injected`]. A request is a new object, a `replace`, or an
+/// array's growth past its capacity. While a fault is pending, allocation takes its slow path.
 ///
 /// ```
 /// use snugheap::{Faults, Heap};
@@ -30,11 +31,15 @@ impl Faults {
     pub const NONE: Self = Self::nth(0);
 
     /// The `n`th request from now fails, counting from one. Later ones succeed.
+    ///
+    /// See [`Heap::inject_faults`] for an example.
     pub const fn nth(n: u64) -> Self {
         Self(Plan::Countdown(n))
     }
 
     /// Each request fails with this `probability`, the same ones for the same `seed`.
+    ///
+    /// See [`Faults`] for an example.
     pub const fn random(seed: u64, probability: f64) -> Self {
         Self(Plan::Random { state: seed, threshold: (probability * (1_u64 << 32) as f64) as u64 })
     }

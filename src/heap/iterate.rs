@@ -12,7 +12,7 @@ use crate::store::{Scan, Storable, TypeIndex};
 impl Heap {
     /// Every `T` that is not leased, with its handle. The same history gives the same order.
     ///
-    /// It reads the table entries of all types, at about a nanosecond each.
+    /// It reads the table entries of all types, so a whole pass follows the handle table's size.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -68,10 +68,10 @@ impl Heap {
     }
 }
 
-/// The iterator of [`Heap::iter`].
+/// The iterator of [`Heap::iter`], which has the cost and an example.
 pub struct Iter<'heap, T: ?Sized>(Scan<'heap>, PhantomData<&'heap T>);
 
-/// The iterator of [`Heap::iter_mut`].
+/// The iterator of [`Heap::iter_mut`], which has an example.
 pub struct IterMut<'heap, T: ?Sized>(Scan<'heap>, PhantomData<&'heap mut T>);
 
 macro_rules! iterator {
@@ -107,7 +107,7 @@ macro_rules! iterator {
 iterator!(Iter, &'heap T, as_ref);
 iterator!(IterMut, &'heap mut T, as_mut);
 
-/// A position among a heap's objects of one type, from [`Heap::cursor`].
+/// A position among a heap's objects of one type, from [`Heap::cursor`], which has an example.
 ///
 /// The program may allocate, free and compact between calls. Each object that lives throughout comes exactly
 /// once. A new one may or may not come, and the cursor ends however many are added.
@@ -119,7 +119,8 @@ pub struct Cursor<T: ?Sized> {
 }
 
 impl<T: Storable + ?Sized> Cursor<T> {
-    /// The next object's handle.
+    /// The next object's handle, in time that follows the table entries passed over. Give it the heap that
+    /// made the cursor.
     #[inline]
     pub fn next(&mut self, heap: &Heap) -> Option<Handle<T>> {
         let found = heap.store.scan_once(self.kind, self.next..self.end);

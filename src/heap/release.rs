@@ -5,7 +5,7 @@ use crate::error::Error;
 use crate::hint::cold;
 use crate::reference::{AnyHandle, Reference};
 use crate::reflect::Object;
-use crate::store::{Body, EntryIndex, Flags, TypeInfo};
+use crate::store::{Body, EntryIndex, Flags, Store, TypeInfo};
 
 /// A label for objects that are freed together, such as those of one level. New heaps use `Group(0)`.
 ///
@@ -161,7 +161,7 @@ impl Heap {
     /// # Panics
     /// As for [`clear`](Self::clear).
     pub fn free_group(&mut self, group: Group) -> usize {
-        let is_in_group = |store: &crate::store::Store, live| {
+        let is_in_group = |store: &Store, live| {
             let entry = store.table.entry(live);
             entry.group() == group.0 && !entry.has(Flags::COUNTED)
         };

@@ -68,6 +68,7 @@ impl Heap {
     }
 
     /// Walks every block and table entry, and checks them against each other and against the figures.
+    /// Its time follows their number.
     ///
     /// # Errors
     /// [`Error::Corrupt`], which means a fault in snugheap or a stray write by unsafe code.

@@ -41,7 +41,7 @@ pub struct LeakCheck {
     period_shift: u32,
 }
 
-/// A type that a [`LeakCheck`] saw grow.
+/// A type that a [`LeakCheck`] saw grow. See that type for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]

@@ -24,7 +24,7 @@ pub struct Map {
     pub spans: Vec<Span>,
 }
 
-/// One stretch of a [`Map`].
+/// One stretch of a [`Map`], which has an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize))]
 #[non_exhaustive]
@@ -44,7 +44,7 @@ pub struct Span {
     pub kind: SpanKind,
 }
 
-/// What a [`Span`] is used for.
+/// What a [`Span`] is used for. See [`Map`] for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "serde", derive(serde::Serialize), serde(tag = "kind", rename_all = "snake_case"))]
 pub enum SpanKind {

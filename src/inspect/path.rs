@@ -11,6 +11,8 @@ use crate::store::{EntryIndex, Store};
 use crate::walk::{RootFollower, Roots};
 
 /// Why the first object of a [`Path`] is alive. The kinds are tried in this order.
+///
+/// See [`Heap::path_to`](crate::Heap::path_to) for an example.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Root {
     /// One of the roots that the caller named refers to it.

@@ -32,7 +32,8 @@ impl<W: Write> Output<W> {
 
 /// A trace that [`Heap::record`](crate::Heap::record) has begun. It can outlive the heap.
 ///
-/// If it is dropped the heap goes on recording, but nobody learns of a failed write.
+/// If it is dropped the heap goes on recording, but nobody learns of a failed write. See
+/// [`finish`](Self::finish) for an example.
 #[must_use = "only `finish` says whether the trace was written"]
 pub struct Recording<W: Write>(Arc<Output<W>>);
 

@@ -49,7 +49,7 @@ pub(crate) struct Arena {
     elastic: bool,
     /// The part that may have huge pages.
     huge: Range<usize>,
-    /// Huge pages are off for now, because the system would use them to refill discarded holes.
+    /// Huge pages are suspended, because the system would use them to refill discarded holes.
     huge_suspended: bool,
 }
 

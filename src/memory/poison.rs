@@ -5,6 +5,14 @@ use core::ptr::NonNull;
 /// The byte that fills vacated memory in debug builds, and after [`Heap::move_everything`].
 ///
 /// [`Heap::move_everything`]: crate::Heap::move_everything
+///
+/// ```
+/// let mut heap = snugheap::Heap::new(1 << 20)?;
+/// let lives = heap.alloc(3_u8)?;
+/// heap.move_everything();
+/// assert_ne!(heap[lives], snugheap::POISON); // a handle follows its object; a raw pointer would not
+/// # Ok::<(), snugheap::Error>(())
+/// ```
 pub const POISON: u8 = 0xDD;
 
 /// Debug builds fill no more of a block than this, so that freeing a huge array does not touch it all.

@@ -66,6 +66,8 @@ impl<T: ?Sized> Link<T> {
     }
 
     /// The link as a hand-written [`Object::visit_mut`](crate::Object::visit_mut) passes it on.
+    ///
+    /// See [`AnyLink`] for an example.
     #[inline]
     pub fn as_any_mut(&mut self) -> &mut AnyLink {
         &mut self.0

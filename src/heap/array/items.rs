@@ -8,7 +8,7 @@ use crate::reflect::Object;
 use crate::store::TypeInfo;
 
 impl Heap {
-    /// Adds `value` to the end of an array.
+    /// Adds `value` to the end of an array, in amortised constant time.
     ///
     /// # Errors
     /// If the reference is stale or foreign, the array is leased, or the heap is full. The error holds the value.

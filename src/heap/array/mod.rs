@@ -1,6 +1,4 @@
 //! Arrays and strings that grow and shrink behind the same handle.
-//!
-//! An array's capacity doubles, so growth costs amortised constant time. It grows in place where it can.
 
 mod editing;
 mod growth;
@@ -16,6 +14,8 @@ use crate::store::{Storable, TypeInfo};
 use editing::Editing;
 
 /// An object that has a length and can grow: `[T]` or `str`.
+///
+/// Its capacity doubles while the heap has room, so growth costs amortised constant time for each item.
 ///
 /// ```
 /// use snugheap::{Array, Error, Handle, Heap};

@@ -1,5 +1,7 @@
 //! Adds, copies and drops runs of items.
 
+use core::ptr::NonNull;
+
 use super::Array;
 use super::editing::Editing;
 use crate::error::{AllocError, Error};
@@ -9,10 +11,9 @@ use crate::heap::reach::sealed::Untyped;
 use crate::reference::{Handle, Reference};
 use crate::reflect::Object;
 use crate::store::{Request, Storable, Vacancy};
-use core::ptr::NonNull;
 
 impl Heap {
-    /// Drops the items for which `keep` is false, and keeps the others in order.
+    /// Drops the items for which `keep` is false, and keeps the others in order, in one pass.
     ///
     /// # Errors
     /// As for [`pop`](Self::pop).

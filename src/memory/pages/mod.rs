@@ -66,6 +66,8 @@ struct Span {
 ///
 /// The memory is reached only through a raw pointer. Code that makes a reference from it must keep
 /// those pages committed, accessible and undiscarded while the reference lives.
+///
+/// See [the module](self) for an example.
 #[derive(Debug)]
 pub struct Pages {
     /// What the OS handed out, with any slack for alignment: Windows cannot release part of it.
