@@ -67,7 +67,8 @@ impl core::error::Error for Misuse {}
 
 /// The blocks that were never freed, and the frees that were wrong. `Display` prints a line for each.
 ///
-/// It is a copy, held in the system allocator, so it can be taken under a [`Locked`](super::Locked).
+/// It is a copy, held in the system allocator, so it can be taken under a [`Locked`](super::Locked). Unless a
+/// method says otherwise, it takes constant time.
 ///
 /// ```
 /// use allocator_api2::boxed::Box;

@@ -11,7 +11,7 @@ impl Heap {
     /// Puts `value` behind the same handle and drops the old object, for hot reload.
     ///
     /// The object keeps its [`AnyHandle`](crate::AnyHandle), group and lifetime. If the type changes,
-    /// references of the old type are refused with [`Error::WrongType`].
+    /// references of the old type are refused with [`Error::WrongType`](crate::Error::WrongType).
     ///
     /// # Errors
     /// If the reference is stale or foreign, the object is counted or leased, or the heap has no room for
