@@ -186,7 +186,8 @@ fn soak(calls: u64) {
     let mut first_available = None;
     for round in 1..=ROUNDS {
         for _ in 0..calls / ROUNDS / CALLS_PER_CHECK {
-            soak.typical_len = soak.rng.usize(16..260);
+            // Calls on a full heap are slow, so only one stretch in sixteen asks for more than fits.
+            soak.typical_len = if soak.rng.u8(..16) == 0 { 260 } else { soak.rng.usize(16..160) };
             (0..CALLS_PER_CHECK).for_each(|_| soak.make_a_call());
             soak.check_everything();
             if soak.rng.u8(..4) == 0 {
