@@ -203,7 +203,7 @@ fn bad_input_exits_2_and_names_the_cause() {
         ("soak --hours -1", "expected a number of hours"),
         ("soak --hours nan", "expected a number of hours"),
         ("soak --against tcmalloc", "possible values"),
-        ("soak --hours 9999 --report nowhere/out.html", "cannot write the report to nowhere/out.html"),
+        ("soak --hours 9999 --report nowhere/out.html", "to nowhere/out.html: its folder does not exist"),
         ("soak --hours 9999 --report .", "it is not a file"),
         ("replay game.trace --report ./game.trace", "it is the trace"),
     ] {

@@ -28,6 +28,7 @@ impl Destination {
                     "it is the trace"
                 );
             }
+            ensure!(destination.0.parent().is_some_and(Path::is_dir), "its folder does not exist");
             destination.draft().map_err(|error| io::Error::from(error.kind()))?;
             Ok(destination)
         };
