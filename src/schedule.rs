@@ -131,10 +131,10 @@ impl Patience {
 }
 
 impl Default for Schedule {
-    /// Steps of 1 MiB in frames and 16 MiB at checkpoints, and a full compaction after 10 s without input.
+    /// Steps of 512 KiB in frames and 16 MiB at checkpoints, and a full compaction after 10 s without input.
     fn default() -> Self {
         Self {
-            frame_limit: StepLimit::bytes(1 << 20),
+            frame_limit: StepLimit::bytes(512 << 10),
             checkpoint_limit: StepLimit::bytes(16 << 20),
             idle_after: Duration::from_secs(10),
             idle_for: Some(Duration::ZERO),

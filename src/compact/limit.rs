@@ -15,7 +15,7 @@ pub(super) const LOOKUP: usize = 32;
 /// The price of dropping an object, not counting its own `Drop`.
 pub(super) const RELEASE: usize = 64;
 /// Giving this many bytes back to the system costs as much as copying one.
-pub(super) const RETURNED_PER_BYTE: usize = 4;
+pub(super) const RETURNED_PER_BYTE: usize = 2;
 
 /// How much one [`compact_step`](crate::Heap::compact_step) may do.
 ///
