@@ -2,10 +2,13 @@
 
 use core::fmt;
 use core::marker::PhantomData;
+use core::num::NonZeroU64;
 
 use slotmap::{Key, KeyData};
 
 use super::compare_by_handle;
+
+const ODD_GENERATION: NonZeroU64 = NonZeroU64::new(1 << 32).unwrap();
 
 /// A handle without its type, for tools, scripts and mixed lists.
 ///
@@ -17,14 +20,16 @@ use super::compare_by_handle;
 /// let nothing = AnyHandle::default();
 /// assert_eq!(AnyHandle::from_bits(nothing.to_bits()), Some(nothing));
 /// ```
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct AnyHandle(KeyData);
+// `KeyData`'s bits as one word, which is one load, and aligned so that a link takes 12 bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(C, packed(4))]
+pub struct AnyHandle(NonZeroU64);
 
 impl AnyHandle {
     /// `generation` is odd.
     #[inline]
     pub(crate) fn new(index: u32, generation: u32) -> Self {
-        Self(KeyData::from_ffi(u64::from(generation) << 32 | u64::from(index)))
+        Self(ODD_GENERATION | (u64::from(generation) << 32 | u64::from(index)))
     }
 
     /// The handle as one number, never zero, to pass through a script or a C interface.
@@ -34,7 +39,7 @@ impl AnyHandle {
     /// ```
     #[inline]
     pub fn to_bits(self) -> u64 {
-        self.0.as_ffi()
+        { self.0 }.get()
     }
 
     /// The handle that [`to_bits`](Self::to_bits) gave, or `None` for bits that no handle has.
@@ -46,7 +51,7 @@ impl AnyHandle {
     /// ```
     #[inline]
     pub fn from_bits(bits: u64) -> Option<Self> {
-        Some(Self(KeyData::from_ffi(bits))).filter(|handle| handle.to_bits() == bits)
+        Some(Self(ODD_GENERATION | bits)).filter(|handle| handle.to_bits() == bits)
     }
 
     #[inline]
@@ -64,6 +69,27 @@ impl AnyHandle {
     #[inline]
     pub(crate) fn typed<T: ?Sized>(self) -> Handle<T> {
         Handle(self, PhantomData)
+    }
+}
+
+impl Default for AnyHandle {
+    fn default() -> Self {
+        KeyData::default().into()
+    }
+}
+
+/// By index, then generation, as `KeyData` is.
+impl Ord for AnyHandle {
+    #[inline]
+    fn cmp(&self, other: &Self) -> core::cmp::Ordering {
+        self.to_bits().rotate_left(32).cmp(&other.to_bits().rotate_left(32))
+    }
+}
+
+impl PartialOrd for AnyHandle {
+    #[inline]
+    fn partial_cmp(&self, other: &Self) -> Option<core::cmp::Ordering> {
+        Some(self.cmp(other))
     }
 }
 
@@ -147,27 +173,31 @@ compare_by_handle!(Handle, Copy);
 compare_by_handle!(Weak, Copy);
 
 impl From<KeyData> for AnyHandle {
+    #[inline]
     fn from(data: KeyData) -> Self {
-        Self(data)
+        Self(ODD_GENERATION | data.as_ffi())
     }
 }
 
 impl<T: ?Sized> From<KeyData> for Handle<T> {
+    #[inline]
     fn from(data: KeyData) -> Self {
-        AnyHandle(data).typed()
+        AnyHandle::from(data).typed()
     }
 }
 
-// SAFETY: `Key` asks that every trait act on the `KeyData` alone, and all are derived from it.
+// SAFETY: `Key` asks that every trait act on the `KeyData` alone, and a handle is nothing but its bits.
 unsafe impl Key for AnyHandle {
+    #[inline]
     fn data(&self) -> KeyData {
-        self.0
+        KeyData::from_ffi(self.to_bits())
     }
 }
 
 // SAFETY: as for `AnyHandle`, which is all that a handle holds.
 unsafe impl<T: ?Sized> Key for Handle<T> {
+    #[inline]
     fn data(&self) -> KeyData {
-        self.0.0
+        self.0.data()
     }
 }

@@ -1,7 +1,7 @@
 //! The sizes that follow from the budget, and where the fixed bookkeeping lies.
 //!
 //! ```text
-//! | shared | dead page | rows | row notes | four row sets | cards | blocks --> ... <-- count pages |
+//! | shared | rows | dead page | row notes | four row sets | cards | blocks --> ... <-- count pages |
 //! ```
 
 use super::entry::{Entry, EntryIndex};
@@ -13,6 +13,9 @@ use crate::region::{GRANULE, HEADER, Region, block_bytes};
 pub(crate) const MIN_BUDGET: usize = 16 << 10;
 pub(crate) const MAX_BUDGET: usize = Region::MAX_END + GRANULE;
 pub(crate) const MAX_ALIGN: usize = 4096;
+
+/// Where the rows start. As a constant, it spares each access a load.
+pub(super) const ROWS: usize = size_of::<Shared>().next_multiple_of(GRANULE);
 
 const MIN_POOL_BYTES: usize = 512;
 const MAX_POOL_BYTES: usize = 32 << 10;
@@ -34,7 +37,6 @@ pub(crate) struct Geometry {
     /// How many bytes a pool spends to name the table entry of each slot.
     pub(super) owner_bytes: usize,
     pub(super) dead_page: usize,
-    pub(super) rows: usize,
     pub(super) row_notes: usize,
     pub(super) row_sets: [usize; 4],
     pub(super) cards: usize,
@@ -55,7 +57,7 @@ impl Geometry {
         let max_rows = ((budget / MIN_ENTRY_BYTES) >> page_shift) + 2;
         let max_rows = max_rows.min(EntryIndex::LIMIT as usize >> page_shift);
 
-        let mut end = size_of::<Shared>();
+        let mut end = ROWS + max_rows * size_of::<Row>();
         let mut lay = |bytes: usize| {
             let start = end.next_multiple_of(GRANULE);
             end = start + bytes;
@@ -69,7 +71,6 @@ impl Geometry {
             max_rows,
             owner_bytes: if max_rows << page_shift <= 1 << 16 { 2 } else { 4 },
             dead_page: lay(size_of::<Entry>() << page_shift),
-            rows: lay(max_rows * size_of::<Row>()),
             row_notes: lay(max_rows * size_of::<RowNotes>()),
             row_sets: [(); 4].map(|()| lay(RowSet::bytes(max_rows))),
             cards: lay((budget / pool_bytes + 1) * size_of::<u16>() + HEADER),

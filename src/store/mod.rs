@@ -131,7 +131,7 @@ impl Store {
         // SAFETY: the bookkeeping and the first block are committed, and each part gets its own bytes.
         let mut store = unsafe {
             if !arena.starts_zeroed() {
-                base.write_bytes(0, geometry.rows);
+                base.add(geometry.dead_page).write_bytes(0, geometry.row_notes - geometry.dead_page);
                 base.add(geometry.row_sets[0]).write_bytes(0, geometry.first_block - geometry.row_sets[0]);
             }
             let shared: NonNull<Shared> = base.cast();

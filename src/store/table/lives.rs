@@ -108,7 +108,7 @@ impl Table {
         mut take: impl FnMut(EntryIndex, &mut Entry),
     ) {
         let Some(row) = self.with_bare_entries.first() else { return };
-        let (first, mut next) = ((row as u32) << self.page_shift, self.row(row).first_bare());
+        let (first, mut next) = ((row as u32) << self.page_shift(), self.row(row).first_bare());
         let page = self.entries_mut(row);
         for _ in 0..most {
             let Some(position) = next.checked_sub(1) else { break };

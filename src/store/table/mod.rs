@@ -1,6 +1,6 @@
 //! The handle table: pages of entries, which can move or be absent, behind a directory.
 //!
-//! PAGED: each of the first `row_count` rows leads to a whole page of initialised entries. An absent page,
+//! PAGED: each of the first `row_count()` rows leads to a whole page of initialised entries. An absent page,
 //! and row zero, lead to the *dead page*, in which no entry is ever live or has a place.
 //! AGED: an entry's generation only rises, from the heap's first. One step short of coming round it
 //! *retires*, and is never used again. An absent page keeps the highest age that it had.
@@ -15,7 +15,7 @@ use core::ptr::NonNull;
 use crate::hint::{cold, prefetch};
 use crate::reference::{AnyHandle, Place};
 use crate::store::entry::{Entry, EntryIndex, Flags};
-use crate::store::geometry::Geometry;
+use crate::store::geometry::{Geometry, ROWS};
 use crate::store::rows::{Row, RowNotes, RowSet};
 
 const UNITS_PER_ENTRY: u32 = (size_of::<Entry>() / Place::UNIT) as u32;
@@ -23,9 +23,9 @@ const RETIRED_AGE: u32 = u32::MAX - 1;
 
 pub(crate) struct Table {
     base: NonNull<u8>,
-    rows: NonNull<Row>,
-    row_count: usize,
-    page_shift: u32,
+    /// The number of rows in the high half, and the page shift in the low half. Loads, more than
+    /// instructions, limit how many accesses the processor overlaps.
+    shape: u64,
     /// The generation of a retired entry. The first generation follows it.
     retired_generation: u32,
     /// How many pages have a live entry.
@@ -50,9 +50,7 @@ impl Table {
         let mut table = unsafe {
             Self {
                 base,
-                rows: base.add(geometry.rows).cast(),
-                row_count: 0,
-                page_shift: geometry.page_shift,
+                shape: geometry.page_shift.into(),
                 retired_generation: first_generation.wrapping_add(RETIRED_AGE),
                 occupied_rows: 0,
                 pages: 0,
@@ -90,7 +88,7 @@ impl Table {
         debug_assert!(self.row_of(index) < self.row_count());
         // SAFETY: IN_TABLE and PAGED.
         unsafe {
-            let row = self.rows.add(self.row_of(index));
+            let row = self.rows().add(self.row_of(index));
             let place = row.as_ref().origin.plus_units(index.0.wrapping_mul(UNITS_PER_ENTRY));
             (row, self.base.add(place.offset()).cast())
         }
@@ -156,18 +154,29 @@ impl Table {
 
     #[inline]
     pub(crate) fn row_count(&self) -> usize {
-        self.row_count
+        (self.shape >> 32) as usize
+    }
+
+    #[inline]
+    fn page_shift(&self) -> u32 {
+        self.shape as u32
+    }
+
+    #[inline]
+    fn rows(&self) -> NonNull<Row> {
+        // SAFETY: the rows lie in the arena.
+        unsafe { self.base.add(ROWS) }.cast()
     }
 
     /// One more than the highest entry's number.
     #[inline]
     pub(crate) fn end(&self) -> u32 {
-        (self.row_count as u32) << self.page_shift
+        (self.row_count() as u32) << self.page_shift()
     }
 
     #[inline]
     pub(crate) fn row_of(&self, index: EntryIndex) -> usize {
-        (index.0 as usize).wrapping_shr(self.page_shift)
+        (index.0 as usize).wrapping_shr(self.page_shift())
     }
 
     #[inline]
@@ -192,7 +201,7 @@ impl Table {
     #[inline]
     pub(crate) fn find_from(&self, from: u32, wanted: impl Fn(&Entry) -> bool) -> Option<EntryIndex> {
         let mut skipped = from & self.position_mask();
-        for row in (from >> self.page_shift) as usize..self.row_count() {
+        for row in (from >> self.page_shift()) as usize..self.row_count() {
             if self.live_in(row) != 0 {
                 let mut entries = self.entries(row)[skipped as usize..].iter();
                 if let Some(found) = entries.position(|entry| entry.has(Flags::LIVE) && wanted(entry)) {
@@ -216,12 +225,12 @@ impl Table {
 
     #[inline]
     pub(in crate::store) fn position_mask(&self) -> u32 {
-        (1 << self.page_shift) - 1
+        (1 << self.page_shift()) - 1
     }
 
     #[inline]
     pub(crate) fn numbers(&self, row: usize) -> Range<u32> {
-        (row as u32) << self.page_shift..(row as u32 + 1) << self.page_shift
+        (row as u32) << self.page_shift()..(row as u32 + 1) << self.page_shift()
     }
 
     fn age(&self, generation: u32) -> u32 {
@@ -233,7 +242,7 @@ impl Table {
         assert!(row < self.row_count());
         NonNull::slice_from_raw_parts(
             self.locate(EntryIndex(self.numbers(row).start)).1,
-            1 << self.page_shift,
+            1 << self.page_shift(),
         )
     }
 
@@ -246,12 +255,12 @@ impl Table {
     #[inline]
     fn row(&self, row: usize) -> &Row {
         // SAFETY: `add_row` initialised each row.
-        &(unsafe { core::slice::from_raw_parts(self.rows.as_ptr(), self.row_count()) })[row]
+        &(unsafe { core::slice::from_raw_parts(self.rows().as_ptr(), self.row_count()) })[row]
     }
 
     #[inline]
     fn row_mut(&mut self, row: usize) -> &mut Row {
         // SAFETY: as for `row`.
-        &mut (unsafe { core::slice::from_raw_parts_mut(self.rows.as_ptr(), self.row_count()) })[row]
+        &mut (unsafe { core::slice::from_raw_parts_mut(self.rows().as_ptr(), self.row_count()) })[row]
     }
 }

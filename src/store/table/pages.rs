@@ -39,7 +39,7 @@ impl Table {
     /// # Safety
     /// The row's entries are now at `page`, as PAGED asks.
     pub(in crate::store) unsafe fn move_page(&mut self, row: usize, page: Place) {
-        let units_before = ((row as u32) << self.page_shift).wrapping_mul(UNITS_PER_ENTRY);
+        let units_before = ((row as u32) << self.page_shift()).wrapping_mul(UNITS_PER_ENTRY);
         self.row_mut(row).origin = page.plus_units(units_before.wrapping_neg());
     }
 
@@ -75,9 +75,9 @@ impl Table {
         let row = self.row_count();
         // SAFETY: there is room for `max_rows`, and the new row leads to the dead page (PAGED).
         unsafe {
-            self.rows.add(row).write(Row::EMPTY);
+            self.rows().add(row).write(Row::EMPTY);
             self.notes.add(row).write(RowNotes::default());
-            self.row_count += 1;
+            self.shape += 1 << 32;
             self.move_page(row, self.dead_page);
         }
     }
