@@ -209,7 +209,7 @@ impl Compactor {
         self.links_are_stale |= self.is_fixing_links();
         store.rewind_cursor();
         self.stranded = Stranded::default();
-        self.settled = None;
+        (self.settled, self.hopeless) = (None, None);
         self.phase = Phase::Blocks { end: store.region.top(), laps_left: EXTRA_LAPS };
     }
 

@@ -13,6 +13,7 @@ const NUDGE: usize = crate::store::MAX_ALIGN;
 impl Compactor {
     pub(crate) fn move_everything(&mut self, store: &mut Store) -> Compaction {
         self.finish_cycle(store);
+        self.hopeless = None;
         store.reclaim();
         let mut report = Compaction::default();
         // SAFETY: no cycle is running, and each block is current when its turn comes.

@@ -111,6 +111,19 @@ fn an_error_caused_by_leases_says_so_and_ends_with_them() {
 }
 
 #[test]
+fn a_step_between_two_refusals_does_not_change_their_cause() {
+    let mut heap = heap(64 * KIB);
+    let [below, middle] = [20 * KIB, 20 * KIB].map(|len| heap.alloc_slice_zeroed::<u8>(len).unwrap());
+    let _lease = heap.lease(middle).unwrap();
+    heap.free(below).unwrap();
+    for _ in 0..3 {
+        let refusal = heap.alloc_slice_zeroed::<u8>(30 * KIB).unwrap_err();
+        assert!(matches!(refusal, Error::BlockedByLeases { leases: 1, .. }), "{refusal}");
+        heap.compact_step(StepLimit::bytes(1));
+    }
+}
+
+#[test]
 fn whatever_would_free_a_leased_object_waits_for_the_lease() {
     let ways: [Call<Handle<Token>>; 4] = [
         |heap, _| heap.clear(),

@@ -109,17 +109,21 @@ impl<'a> Reader<'a> {
     /// Hands the next few thousand events to `emit`. Returns whether there may be more.
     ///
     /// # Errors
-    /// If the input cannot be read, is no trace, has a bad line or passes a limit of this module.
+    /// If the input cannot be read, is no trace, has a bad line or passes a limit of this module. The
+    /// events before that point are handed over first, so they always add up to the ledger.
     pub fn read(&mut self, emit: impl FnMut(Event)) -> Result<bool, Error> {
         let parser = &mut self.parser;
-        let more = self.lines.read(|line| parser.parse(line))?;
-        if !more {
-            parser.blocks.damage.cut_stream = self.lines.was_cut();
-            parser
-                .parse_unterminated(&self.lines.take_rest())
-                .map_err(|problem| self.lines.at_line(problem))?;
-        }
+        let more = self.lines.read(|line| parser.parse(line)).and_then(|more| {
+            if !more {
+                parser.blocks.damage.cut_stream = self.lines.was_cut();
+                parser
+                    .parse_unterminated(&self.lines.take_rest())
+                    .map_err(|problem| self.lines.at_line(problem))?;
+            }
+            Ok(more)
+        });
         parser.blocks.take_events().for_each(emit);
+        let more = more?;
         match parser.syntax {
             None if self.lines.was_cut() => Err(Error::CutBeforeStart),
             None if !more => Err(Error::Empty),
