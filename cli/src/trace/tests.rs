@@ -234,3 +234,12 @@ fn mangled_traces_never_panic_or_free_a_dead_block() {
         }
     }
 }
+
+#[test]
+fn the_events_before_a_bad_line_are_handed_over() {
+    let (mut reader, mut events) = (Reader::new(&b"a 0 16\nf 0\nf ?\n"[..]).unwrap(), Vec::new());
+    let outcome = std::iter::repeat_with(|| reader.read(|event| events.push(event)))
+        .find(|more| !matches!(more, Ok(true)));
+    assert!(outcome.unwrap().is_err());
+    assert_eq!((events.len(), reader.ledger().totals().allocations), (2, 1));
+}
