@@ -45,7 +45,7 @@ pub enum Error {
     Fragmented { requested: usize, free: usize, largest_hole: usize },
     /// `free` bytes are unused, but `leases` cut them into pieces of at most `largest_hole`.
     BlockedByLeases { requested: usize, free: usize, largest_hole: usize, leases: usize },
-    /// Every table entry is in use or has retired.
+    /// Every row of the handle table is in use or has retired.
     OutOfHandles,
     /// The heap holds `limit` types already.
     TooManyTypes { limit: usize },
@@ -119,7 +119,9 @@ impl fmt::Display for Error {
                 "leases keep the heap from compacting ({leases} out): {requested} B requested, {free} B free, \
                  largest hole {largest_hole} B"
             ),
-            Self::OutOfHandles => f.write_str("out of handles: every table entry is in use or has retired"),
+            Self::OutOfHandles => {
+                f.write_str("out of handles: every row of the table is in use or has retired")
+            }
             Self::TooManyTypes { limit } => write!(f, "too many types: a heap holds at most {limit}"),
             Self::Budget { budget, min, max } => {
                 write!(f, "a budget of {budget} B is outside {min} B to {max} B")

@@ -35,3 +35,37 @@ pub(crate) fn prefetch(_address: *const u8) {
         core::arch::asm!("prfm pldl1keep, [{0}]", in(reg) _address, options(readonly, nostack, preserves_flags));
     }
 }
+
+/// Whether this processor has `popcnt`. Until [`detect_processor`] has run, it is taken not to.
+#[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
+static HAS_POPCNT: core::sync::atomic::AtomicBool = core::sync::atomic::AtomicBool::new(false);
+
+/// Lets [`ones`] use the fastest instruction that there is.
+pub(crate) fn detect_processor() {
+    #[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
+    if !HAS_POPCNT.load(core::sync::atomic::Ordering::Relaxed) {
+        #[allow(unused_unsafe, reason = "older compilers call it unsafe")]
+        // SAFETY: every x86-64 processor has this leaf.
+        let features = unsafe { core::arch::x86_64::__cpuid(1) }.ecx;
+        HAS_POPCNT.store(features >> 23 & 1 == 1, core::sync::atomic::Ordering::Relaxed);
+    }
+}
+
+/// `count_ones`, which takes a dozen instructions in a build for baseline x86-64.
+#[inline(always)]
+pub(crate) fn ones(bits: u64) -> usize {
+    #[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
+    {
+        if HAS_POPCNT.load(core::sync::atomic::Ordering::Relaxed) {
+            let mut count = bits as usize;
+            // SAFETY: the processor has the instruction, which counts at most 64 bits.
+            unsafe {
+                core::arch::asm!("popcnt {0}, {0}", inout(reg) count, options(pure, nomem, nostack));
+                core::hint::assert_unchecked(count <= 64);
+            }
+            return count;
+        }
+        cold();
+    }
+    bits.count_ones() as usize
+}

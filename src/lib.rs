@@ -27,18 +27,21 @@ extern crate self as snugheap;
 
 mod collect;
 mod compact;
+mod counts;
 mod error;
 pub mod fixed;
 mod heap;
 mod hint;
 pub mod inspect;
 mod memory;
+mod pools;
 mod reference;
 mod reflect;
 mod region;
 mod schedule;
 mod store;
-mod walk;
+mod table;
+mod types;
 
 pub use collect::Collection;
 pub use compact::{Compaction, Forecast, StepLimit};
@@ -71,8 +74,8 @@ pub use schedule::{Reason, Schedule, Scheduled};
 /// ```
 ///
 pub use snugheap_derive::Object;
-pub use store::Storable;
-pub use walk::Roots;
+pub use store::Roots;
+pub use types::Storable;
 
 /// Runs the code in the guides.
 #[cfg(doctest)]

@@ -4,7 +4,7 @@ use core::fmt;
 use core::time::Duration;
 
 use crate::compact::{Compaction, StepLimit};
-use crate::heap::Heap;
+use crate::heap::{Heap, Outlook};
 
 /// Waste is worth a cycle of steps once it is this part of the used bytes. A cycle's work follows the
 /// used bytes, so this bounds the work for each byte gained.
@@ -13,6 +13,8 @@ const TOLERATED_PART: usize = 16;
 const TOLERATED_PART_WHEN_TIGHT: usize = 256;
 /// Unless the budget is running out, less waste than this never starts a cycle.
 const NEGLIGIBLE_BYTES: usize = 256 << 10;
+/// Less waste than this is not worth even a checkpoint's step. A heap that only grows has about so much.
+const TRIFLING_BYTES: usize = 8 << 10;
 /// Leases that come and go start a cycle only after this many frames of rest from the last such one.
 const REST_FRAMES: u32 = 60;
 
@@ -86,16 +88,8 @@ pub struct Schedule {
     idle_for: Option<Duration>,
     /// Why the cycle that is under way began.
     cycle: Option<Reason>,
-    /// The waste that the last cycle left. Another would not get it either, unless a lease ends.
-    stubborn_bytes: usize,
-    /// The leases that were out at the last frame.
-    leases: usize,
-    /// A lease has ended since the stubborn bytes were counted.
-    lease_ended: bool,
-    /// The frames to go until that may start a cycle.
+    /// The frames to go until the end of a lease may start a cycle.
     rest_frames: u32,
-    /// A frame has skipped an object, which a checkpoint's limit may cover.
-    skipped: bool,
     patience: Patience,
 }
 
@@ -131,19 +125,16 @@ impl Patience {
 }
 
 impl Default for Schedule {
-    /// Steps of 512 KiB in frames and 16 MiB at checkpoints, and a full compaction after 10 s without input.
+    /// Steps of 512 KiB, or of one array of up to 4 MiB, in frames. Steps of 16 MiB at checkpoints, and a full
+    /// compaction after 10 s without input.
     fn default() -> Self {
         Self {
-            frame_limit: StepLimit::bytes(512 << 10),
+            frame_limit: StepLimit::bytes(512 << 10).or_one_array_of(4 << 20),
             checkpoint_limit: StepLimit::bytes(16 << 20),
             idle_after: Duration::from_secs(10),
             idle_for: Some(Duration::ZERO),
             cycle: None,
-            stubborn_bytes: 0,
-            leases: 0,
-            lease_ended: false,
             rest_frames: 0,
-            skipped: false,
             patience: Patience::default(),
         }
     }
@@ -185,7 +176,8 @@ impl Schedule {
     /// Call once a frame, with the time since the last one. Most frames do nothing, in constant time.
     ///
     /// The others take one step within the [frame's limit](Self::frame_limit), or a full compaction once the
-    /// player is [idle](Self::idle_after).
+    /// player is [idle](Self::idle_after). If the program releases counted objects faster than such steps drop
+    /// them, a step also drops as many as have been allocated since the last.
     ///
     /// ```
     /// use snugheap::{Heap, Reason, Schedule};
@@ -209,21 +201,25 @@ impl Schedule {
             self.idle_for.map(|idle| idle.saturating_add(elapsed))
         };
         self.rest_frames = self.rest_frames.saturating_sub((!heap.is_compacting()).into());
-        let waste = self.new_waste(heap);
-        if !had_input && self.idle_for.is_some_and(|idle| idle >= self.idle_after) && wasted_bytes(heap) > 0 {
+        self.heed_ended_leases(heap);
+        if !had_input
+            && self.idle_for.is_some_and(|idle| idle >= self.idle_after)
+            && heap.outlook(StepLimit::NONE).waste > TRIFLING_BYTES
+        {
             self.idle_for = None;
-            return Some(self.compact(heap, Reason::Idle));
+            return Some(self.conclude(Reason::Idle, heap.compact()));
         }
+        let outlook = heap.outlook(self.frame_limit);
         let reason = if heap.is_compacting() {
             self.cycle.unwrap_or(Reason::Upkeep)
-        } else if let Some(reason) = self.reason_for_cycle(heap, waste) {
+        } else if let Some(reason) = self.reason_for_cycle(&outlook) {
             reason
         } else {
-            let compaction = heap.has_chores().then(|| heap.do_chores(self.frame_limit))?;
+            let compaction = outlook.has_chores.then(|| heap.scheduled_step(self.frame_limit, false))?;
             return Some(Scheduled { reason: Reason::Upkeep, compaction });
         };
         self.cycle = Some(reason);
-        Some(self.step(heap, self.frame_limit, reason))
+        Some(self.conclude(reason, heap.scheduled_step(self.frame_limit, true)))
     }
 
     /// Call at a moment that can take a few milliseconds, such as a door or a save. It takes one step
@@ -240,9 +236,11 @@ impl Schedule {
     /// ```
     pub fn checkpoint(&mut self, heap: &mut Heap) -> Option<Scheduled> {
         self.rest_frames = 0;
-        let is_worth_it =
-            self.new_waste(heap) > 0 || self.skipped || heap.is_compacting() || heap.has_chores();
-        is_worth_it.then(|| self.step(heap, self.checkpoint_limit, Reason::Checkpoint))
+        self.heed_ended_leases(heap);
+        let outlook = heap.outlook(self.checkpoint_limit);
+        let is_worth_it = outlook.waste > TRIFLING_BYTES || outlook.has_chores || heap.is_compacting();
+        is_worth_it
+            .then(|| self.conclude(Reason::Checkpoint, heap.scheduled_step(self.checkpoint_limit, true)))
     }
 
     /// Call between unloading one level and loading the next. It always [compacts fully](Heap::compact).
@@ -255,50 +253,26 @@ impl Schedule {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn level_load(&mut self, heap: &mut Heap) -> Option<Scheduled> {
-        Some(self.compact(heap, Reason::LevelLoad))
+        Some(self.conclude(Reason::LevelLoad, heap.compact()))
     }
 
-    /// The waste beyond what the last cycle had to leave.
-    fn new_waste(&mut self, heap: &Heap) -> usize {
-        let (waste, leases) = (wasted_bytes(heap), heap.store.leases());
-        self.lease_ended |= leases < core::mem::replace(&mut self.leases, leases);
-        if self.lease_ended && self.rest_frames == 0 {
-            (self.stubborn_bytes, self.lease_ended, self.rest_frames) = (0, false, REST_FRAMES);
+    fn heed_ended_leases(&mut self, heap: &mut Heap) {
+        if self.rest_frames == 0 && heap.heed_ended_leases() {
+            self.rest_frames = REST_FRAMES;
         }
-        self.stubborn_bytes = self.stubborn_bytes.min(waste);
-        waste - self.stubborn_bytes
     }
 
-    fn reason_for_cycle(&mut self, heap: &Heap, waste: usize) -> Option<Reason> {
-        let (used, room) = (heap.store.used_bytes(), heap.store.room_above_top());
+    fn reason_for_cycle(&mut self, &Outlook { waste, used, room, .. }: &Outlook) -> Option<Reason> {
         if waste > room && waste > used / TOLERATED_PART_WHEN_TIGHT {
             return Some(Reason::Pressure);
         }
         self.patience.runs_out(waste > (used / TOLERATED_PART).max(NEGLIGIBLE_BYTES)).then_some(Reason::Waste)
     }
 
-    fn compact(&mut self, heap: &mut Heap, reason: Reason) -> Scheduled {
-        let compaction = heap.compact();
-        self.conclude(heap, reason, compaction)
-    }
-
-    fn step(&mut self, heap: &mut Heap, limit: StepLimit, reason: Reason) -> Scheduled {
-        let compaction = heap.compact_step(limit);
-        self.conclude(heap, reason, compaction)
-    }
-
-    fn conclude(&mut self, heap: &Heap, reason: Reason, compaction: Compaction) -> Scheduled {
-        let is_small = matches!(reason, Reason::Waste | Reason::Pressure | Reason::Upkeep);
-        self.skipped = is_small && (self.skipped || compaction.skipped_objects > 0);
+    fn conclude(&mut self, reason: Reason, compaction: Compaction) -> Scheduled {
         if compaction.done {
-            (self.cycle, self.leases) = (None, heap.store.leases());
-            self.stubborn_bytes = heap.stranded_bytes();
+            self.cycle = None;
         }
         Scheduled { reason, compaction }
     }
-}
-
-fn wasted_bytes(heap: &Heap) -> usize {
-    let forecast = heap.forecast();
-    forecast.reclaimed_bytes + forecast.surplus_bytes
 }

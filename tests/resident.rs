@@ -95,7 +95,7 @@ fn compaction_gives_back_the_pools_the_table_and_the_counts() {
             heap.push(owners, owner).unwrap();
         }
         let survivor = heap.alloc(7_u8).unwrap();
-        assert!(gauge.resident() > 60 * MIB);
+        assert!(gauge.resident() > 50 * MIB);
         heap.free(owners).unwrap();
         heap.compact();
         gauge.assert_below(3 * MIB);

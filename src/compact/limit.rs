@@ -4,23 +4,44 @@
 
 use core::time::Duration;
 
+use crate::store::{Cargo, Stop};
+
 /// The copying speed that a limit in time counts on. Cold memory on a modest machine manages it.
 const BYTES_PER_MICROSECOND: usize = 2000;
 /// The clock is read after this much work.
-#[cfg(all(feature = "std", not(target_family = "wasm")))]
 const WORK_PER_READING: usize = 8 << 10;
 
-/// The price of looking at one table entry or block, which is often a cache miss.
+/// The price of looking at one object or link.
 pub(super) const LOOKUP: usize = 32;
+/// The price of looking at one block and its row, which are usually two cache misses.
+pub(super) const VISIT: usize = 256;
+/// The price of picking one object out of a pool that has dead slots.
+const PICK: usize = 8;
+/// The price of each byte of an array whose items are dropped.
+pub(super) const DROPPED_BYTE: usize = 4;
 /// The price of dropping an object, not counting its own `Drop`.
 pub(super) const RELEASE: usize = 64;
 /// Giving this many bytes back to the system costs as much as copying one.
 pub(super) const RETURNED_PER_BYTE: usize = 2;
 
+/// An object up to this size is moved by any step.
+const SMALL_OBJECT: usize = 1024;
+
+/// The price of moving a block.
+#[inline]
+pub(super) fn price_of_move(stop: &Stop<'_>) -> usize {
+    let (objects, object_bytes) = stop.objects();
+    match stop.cargo() {
+        Cargo::Shared if stop.packed_bytes() < stop.bytes() => stop.bytes() + objects * PICK,
+        Cargo::Shared => stop.bytes(),
+        _ => object_bytes,
+    }
+}
+
 /// How much one [`compact_step`](crate::Heap::compact_step) may do.
 ///
 /// Scanning, fixing links and calls to the system all count. Every step makes some progress, however small
-/// its limit, and overshoots by at most one small object or one pool's scan, plus the time spent in user code.
+/// its limit, and overshoots by at most one pool, which is up to 17 KiB, plus the time spent in user code.
 ///
 /// ```
 /// use snugheap::{Heap, StepLimit};
@@ -35,6 +56,8 @@ pub(super) const RETURNED_PER_BYTE: usize = 2;
 pub struct StepLimit {
     bytes: usize,
     time: Option<Duration>,
+    /// A step that has done nothing else may move one array of up to this size.
+    largest_move: usize,
 }
 
 impl StepLimit {
@@ -44,7 +67,7 @@ impl StepLimit {
     ///
     /// See [`StepLimit`] for an example.
     pub const fn bytes(bytes: usize) -> Self {
-        Self { bytes, time: None }
+        Self { bytes, time: None, largest_move: bytes }
     }
 
     /// Work until `duration` has passed. An array is moved only if it takes no longer at 2 GB/s.
@@ -52,12 +75,17 @@ impl StepLimit {
     /// Where there is no clock (without `std`, and on WebAssembly) all work is priced at that speed.
     /// See [`StepLimit`] for an example.
     pub const fn time(duration: Duration) -> Self {
-        Self { bytes: bytes_in(duration), time: Some(duration) }
+        Self { bytes: bytes_in(duration), time: Some(duration), largest_move: bytes_in(duration) }
+    }
+
+    /// The same limit, but a step may instead move one array of up to `bytes`.
+    pub(crate) const fn or_one_array_of(self, bytes: usize) -> Self {
+        Self { largest_move: bytes, ..self }
     }
 
     /// The largest object that a step can move.
     pub(super) fn largest_move(self) -> usize {
-        self.bytes
+        self.largest_move
     }
 }
 
@@ -76,6 +104,7 @@ pub(super) enum Admission {
 
 pub(super) struct Meter {
     whole: usize,
+    largest_move: usize,
     left: usize,
     /// Nothing has moved yet, so one move of up to the whole limit is still admitted.
     fresh: bool,
@@ -93,6 +122,7 @@ impl Meter {
     pub(super) fn new(limit: StepLimit) -> Self {
         Self {
             whole: limit.bytes,
+            largest_move: limit.largest_move,
             left: limit.bytes,
             fresh: true,
             #[cfg(all(feature = "std", not(target_family = "wasm")))]
@@ -119,7 +149,7 @@ impl Meter {
     }
 
     #[inline]
-    pub(super) fn has_limit(&self) -> bool {
+    fn has_limit(&self) -> bool {
         self.whole != usize::MAX
     }
 
@@ -134,6 +164,16 @@ impl Meter {
         self.left == 0
     }
 
+    #[inline]
+    pub(super) fn is_fresh(&self) -> bool {
+        self.fresh
+    }
+
+    /// How much work to do before the meter is next read.
+    pub(super) fn piece(&self) -> usize {
+        if self.has_limit() { (self.left / 2).min(WORK_PER_READING) } else { usize::MAX }
+    }
+
     pub(super) fn is_half_spent(&self) -> bool {
         self.left <= self.whole / 2
     }
@@ -144,10 +184,10 @@ impl Meter {
         (self.left / bytes).max(1)
     }
 
-    /// A `small` object is moved even by a step with a smaller limit.
+    /// A small object, or a block that `is_shared` by many, is moved even by a step with a smaller limit.
     #[inline]
-    pub(super) fn admit(&self, bytes: usize, small: bool) -> Admission {
-        if bytes > self.whole && !small {
+    pub(super) fn admit(&self, bytes: usize, is_shared: bool) -> Admission {
+        if bytes > self.largest_move.max(SMALL_OBJECT) && !is_shared {
             Admission::Never
         } else if bytes <= self.left || self.fresh {
             Admission::Now

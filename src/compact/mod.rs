@@ -1,14 +1,69 @@
 //! Compaction: passes over the store that close its holes.
 
 mod cycle;
+mod futility;
 mod limit;
 mod links;
 mod order;
-mod pass;
 mod report;
 mod room;
 mod scramble;
+mod search;
+mod slide;
 
-pub(crate) use cycle::Compactor;
+pub(crate) use cycle::Pace;
+use cycle::Phase;
+use futility::{Refusals, Settled};
 pub use limit::StepLimit;
 pub use report::{Compaction, Forecast};
+use room::Credit;
+use slide::Stranded;
+
+/// What compaction remembers between calls.
+pub(crate) struct Compactor {
+    phase: Phase,
+    stranded: Stranded,
+    /// How many more released objects the next cycle waits for, once it has begun to wait.
+    awaited: Option<usize>,
+    /// The live objects and bytes after the last step, if that left released objects waiting.
+    backlog: Option<(usize, usize)>,
+    /// Objects have moved since the links were last fixed.
+    links_are_stale: bool,
+    settled: Settled,
+    refusals: Refusals,
+    credit: Credit,
+    /// The last search without a limit failed, which only leases can cause.
+    was_blocked: bool,
+    compacts_on_failure: bool,
+    tally: Tally,
+}
+
+/// How much compaction there has been.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Tally {
+    pub(crate) compactions: usize,
+    pub(crate) forced_compactions: usize,
+    pub(crate) forced_bytes: u64,
+}
+
+impl Compactor {
+    pub(crate) fn new(compacts_on_failure: bool) -> Self {
+        Self {
+            phase: Phase::Idle,
+            stranded: Stranded::default(),
+            awaited: None,
+            backlog: None,
+            links_are_stale: false,
+            settled: Settled::default(),
+            refusals: Refusals::default(),
+            credit: Credit::default(),
+            was_blocked: false,
+            compacts_on_failure,
+            tally: Tally::default(),
+        }
+    }
+
+    pub(crate) fn tally(&self) -> Tally {
+        self.tally
+    }
+}

@@ -35,6 +35,11 @@ impl Compaction {
         self.moved_objects += objects;
         self.moved_bytes += bytes;
     }
+
+    pub(super) fn count_skips(&mut self, objects: usize, bytes: usize) {
+        self.skipped_objects += objects;
+        self.skipped_bytes += bytes;
+    }
 }
 
 /// Adds a later step to a cycle's total, which is then as `done` as that step.
@@ -42,8 +47,7 @@ impl core::ops::AddAssign for Compaction {
     fn add_assign(&mut self, step: Self) {
         self.count_moves(step.moved_objects, step.moved_bytes);
         self.reclaimed_bytes += step.reclaimed_bytes;
-        self.skipped_objects += step.skipped_objects;
-        self.skipped_bytes += step.skipped_bytes;
+        self.count_skips(step.skipped_objects, step.skipped_bytes);
         self.done = step.done;
     }
 }
@@ -65,7 +69,8 @@ pub struct Forecast {
     pub moved_objects: usize,
     /// The size of those objects.
     pub moved_bytes: usize,
-    /// By how much the used bytes would fall. Exact, unless a lease is in the way.
+    /// By how much the used bytes would fall. Exact, unless a lease is in the way, or an array of over
+    /// 16 MiB that would move by less than a 4,096th of its size, and so stays.
     pub reclaimed_bytes: usize,
     /// Memory that is unused already, and would go back to the system on top of that.
     pub surplus_bytes: usize,

@@ -7,10 +7,10 @@ use bytemuck::Zeroable;
 
 use super::Heap;
 use crate::error::{AllocError, Error};
-use crate::hint::cold;
 use crate::reference::Handle;
 use crate::reflect::Object;
-use crate::store::{Body, Claim, Request, Storable, Vacancy};
+use crate::store::{Request, Vacancy};
+use crate::types::Storable;
 
 impl Heap {
     /// Stores `value`.
@@ -26,9 +26,12 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn alloc<T: Object>(&mut self, value: T) -> Result<Handle<T>, AllocError<T>> {
-        match self.claim::<T>(1) {
-            Ok(vacancy) => Ok(fill(vacancy, value)),
-            Err(error) => Err(AllocError::new(error, value)),
+        // SAFETY: the vacancy is for one `T`, and is filled at once.
+        unsafe {
+            match self.store.claim(Request::new::<T>(1), &mut self.room) {
+                Ok(vacancy) => Ok(fill(vacancy, value)),
+                Err(error) => Err(AllocError::new(error, value)),
+            }
         }
     }
 
@@ -50,9 +53,12 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn alloc_with<T: Object>(&mut self, make: impl FnOnce(Handle<T>) -> T) -> Result<Handle<T>, Error> {
-        let vacancy = self.claim::<T>(1)?;
-        let value = make(vacancy.handle().typed());
-        Ok(fill(vacancy, value))
+        // SAFETY: the vacancy is for one `T`, and is filled unless a panic drops it.
+        unsafe {
+            let vacancy = self.store.claim(Request::new::<T>(1), &mut self.room)?;
+            let value = make(vacancy.handle().typed());
+            Ok(fill(vacancy, value))
+        }
     }
 
     /// Stores a clone of `items`, as an array that can grow.
@@ -68,11 +74,9 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn alloc_slice<T: Object + Clone>(&mut self, items: &[T]) -> Result<Handle<[T]>, Error> {
-        let vacancy = self.claim::<[T]>(items.len())?;
-        // SAFETY: the vacancy has room for the items, which are then all written.
+        // SAFETY: the vacancy is for these items, and is filled unless a panic drops it.
         unsafe {
-            clone_items(items, vacancy.first_item());
-            Ok(vacancy.filled().typed())
+            Ok(fill_with_clones(self.store.claim(Request::new::<[T]>(items.len()), &mut self.room)?, items))
         }
     }
 
@@ -93,9 +97,9 @@ impl Heap {
         len: usize,
         make: impl FnMut(usize) -> T,
     ) -> Result<Handle<[T]>, Error> {
-        let vacancy = self.claim::<[T]>(len)?;
-        // SAFETY: the vacancy has room for the items, which are then all written.
+        // SAFETY: the vacancy has room for the items, and is filled unless a panic drops it.
         unsafe {
+            let vacancy = self.store.claim(Request::new::<[T]>(len), &mut self.room)?;
             write_items(vacancy.first_item(), len, make);
             Ok(vacancy.filled().typed())
         }
@@ -114,7 +118,24 @@ impl Heap {
     /// ```
     #[inline]
     pub fn alloc_slice_zeroed<T: Object + Zeroable>(&mut self, len: usize) -> Result<Handle<[T]>, Error> {
-        self.alloc_zeroed(Request::new::<[T]>(len))
+        self.claim_zeroed(Request::new::<[T]>(len))
+    }
+
+    /// Stores a value of all zeros. It is made in place, so it may be larger than the stack.
+    ///
+    /// # Errors
+    /// As for [`alloc`](Self::alloc).
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(64 << 20)?;
+    /// let terrain = heap.alloc_zeroed::<[[u32; 2048]; 2048]>()?;
+    /// heap[terrain][5][7] = 1;
+    /// assert_eq!(heap[terrain][5][6..8], [0, 1]);
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn alloc_zeroed<T: Object + Zeroable>(&mut self) -> Result<Handle<T>, Error> {
+        self.claim_zeroed(Request::new::<T>(1))
     }
 
     /// Stores `len` zero bytes at an address that is a multiple of `align`, wherever they move or grow.
@@ -129,7 +150,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn alloc_bytes_aligned(&mut self, len: usize, align: usize) -> Result<Handle<[u8]>, Error> {
-        self.alloc_zeroed(Request { align, ..Request::new::<[u8]>(len) })
+        self.claim_zeroed(Request { align, ..Request::new::<[u8]>(len) })
     }
 
     /// Stores a copy of `text`, as a string that can grow.
@@ -145,61 +166,46 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn alloc_str(&mut self, text: &str) -> Result<Handle<str>, Error> {
-        let vacancy = self.claim::<str>(text.len())?;
-        // SAFETY: the vacancy has room for the bytes, which are then all written, and are UTF-8.
+        // SAFETY: the vacancy is for these bytes, which are UTF-8, and is filled at once.
         unsafe {
-            vacancy.first_item::<u8>().as_ptr().copy_from_nonoverlapping(text.as_ptr(), text.len());
-            Ok(vacancy.filled().typed())
+            Ok(fill_with_clones(
+                self.store.claim(Request::new::<str>(text.len()), &mut self.room)?,
+                text.as_bytes(),
+            ))
         }
     }
 
     #[inline]
-    fn alloc_zeroed<T: Object + Zeroable>(&mut self, request: Request) -> Result<Handle<[T]>, Error> {
-        let (claim, untouched) = match self.store.claim_quickly(request) {
-            Some(claim) => (claim, 0..0),
-            None => {
-                let (untouched, shortages) = (self.store.untouched(), self.compactor.shortages);
-                let claim = self.claim_slowly(&request)?;
-                (claim, if shortages == self.compactor.shortages { untouched } else { 0..0 })
-            }
-        };
-        let vacancy = Vacancy::new(&mut self.store, claim);
-        // SAFETY: the vacancy has room for the items, and zeros are valid ones. A single attempt hands
-        // out no untouched byte that it has written to; making room for another can.
-        unsafe {
-            Body { first: vacancy.first_item(), len: request.len }.zero(size_of::<T>(), untouched);
-            Ok(vacancy.filled().typed())
-        }
-    }
-
-    /// Room for a new object of `len` items.
-    #[inline(always)]
-    pub(super) fn claim<T: Storable + ?Sized>(&mut self, len: usize) -> Result<Vacancy<'_>, Error> {
-        let claim = match self.store.claim_quickly(Request::new::<T>(len)) {
-            Some(claim) => claim,
-            None => {
-                cold();
-                self.claim_slowly(&Request::new::<T>(len))?
-            }
-        };
-        Ok(Vacancy::new(&mut self.store, claim))
-    }
-
-    #[inline(never)]
-    pub(super) fn claim_slowly(&mut self, request: &Request) -> Result<Claim, Error> {
-        let bytes = request.bytes()?;
-        self.check_faults(bytes)?;
-        let claim = self.with_room(bytes, |store, effort| store.claim(request, effort))?;
-        Ok(Vacancy::new(&mut self.store, claim).announce(bytes))
+    fn claim_zeroed<T: Storable<Item: Zeroable> + ?Sized>(
+        &mut self,
+        request: Request,
+    ) -> Result<Handle<T>, Error> {
+        // SAFETY: the vacancy is filled at once, with zeros, which are valid items.
+        unsafe { Ok(self.store.claim_zeroed(request, &mut self.room)?.filled().typed()) }
     }
 }
 
+/// # Safety
 /// `vacancy` was claimed for one `T`.
-#[inline]
-pub(super) fn fill<T>(vacancy: Vacancy<'_>, value: T) -> Handle<T> {
-    // SAFETY: the vacancy has room for the one item.
+#[inline(always)]
+pub(super) unsafe fn fill<T>(vacancy: Vacancy<'_>, value: T) -> Handle<T> {
+    // SAFETY: the caller's promise.
     unsafe {
         vacancy.first_item().write(value);
+        vacancy.filled().typed()
+    }
+}
+
+/// # Safety
+/// `vacancy` was claimed for a `T` of so many items, and they make a valid one.
+#[inline(always)]
+pub(super) unsafe fn fill_with_clones<T: Storable<Item: Clone> + ?Sized>(
+    vacancy: Vacancy<'_>,
+    items: &[T::Item],
+) -> Handle<T> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        clone_items(items, vacancy.first_item());
         vacancy.filled().typed()
     }
 }

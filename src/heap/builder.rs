@@ -4,11 +4,11 @@ use core::fmt;
 use core::mem::MaybeUninit;
 use core::sync::atomic::{AtomicU32, Ordering};
 
-use super::{Faults, Heap};
+use super::{Faults, Heap, RoomMaker};
 use crate::collect::Collector;
 use crate::compact::Compactor;
 use crate::error::Error;
-use crate::memory::{Arena, Residence};
+use crate::memory::{Arena, HugePages, Residence};
 use crate::store::{Settings, Store};
 
 static NEXT_ID: AtomicU32 = AtomicU32::new(0);
@@ -53,7 +53,7 @@ pub struct HeapBuilder {
     buffer: Option<&'static mut [MaybeUninit<u8>]>,
     prefault: bool,
     lock: bool,
-    huge_pages: bool,
+    huge_pages: HugePages,
     compact_on_failure: bool,
     managed: bool,
     id: Option<u32>,
@@ -66,7 +66,7 @@ impl Default for HeapBuilder {
             buffer: None,
             prefault: false,
             lock: false,
-            huge_pages: true,
+            huge_pages: HugePages::AtStalls,
             compact_on_failure: true,
             managed: false,
             id: None,
@@ -111,14 +111,17 @@ impl HeapBuilder {
         Self { lock, ..self }
     }
 
-    /// Asks Linux for transparent huge pages, past the first few MiB. On by default: a large heap is much
-    /// faster with them, and at most 2 MiB more resident.
+    /// Whether to ask Linux for transparent huge pages always, past the first 2 MiB, or never.
+    ///
+    /// A large heap is much faster with them, but the first touch of one can stall for milliseconds. So by
+    /// default a heap asks only where a stall is expected: for all of it if it is [prefaulted](Self::prefault),
+    /// and otherwise for the bytes in use at each full compaction, which Linux converts in the background.
     pub fn huge_pages(self, huge_pages: bool) -> Self {
-        Self { huge_pages, ..self }
+        Self { huge_pages: if huge_pages { HugePages::Always } else { HugePages::Never }, ..self }
     }
 
-    /// Whether a request that does not fit compacts and tries again. On by default. Without it, an object
-    /// moves only when it grows or the program compacts, and a request can fail with [`Error::Fragmented`].
+    /// Whether a request that does not fit compacts and tries again. On by default. Without it, a request
+    /// moves only the array or the pool that it enlarges, and can fail with [`Error::Fragmented`].
     pub fn compact_on_failure(self, compact_on_failure: bool) -> Self {
         Self { compact_on_failure, ..self }
     }
@@ -133,8 +136,9 @@ impl HeapBuilder {
 
     /// Sets the number from which the heap's generations start. By default each heap takes the next one.
     ///
-    /// Two runs with the same settings and calls give the same handles. Heaps with different ids refuse each
-    /// other's handles; for ids within 400 of each other, until one entry is reused two million times.
+    /// Two runs with the same settings and calls give the same handles. Heaps whose ids are within 400 of each
+    /// other refuse each other's handles until one row of 64 slots has served a million objects, and nearly
+    /// always after that.
     pub fn id(self, id: u32) -> Self {
         Self { id: Some(id), ..self }
     }
@@ -178,8 +182,8 @@ impl HeapBuilder {
             arena,
             &Settings { budget, id, residence, huge_pages: self.huge_pages, managed: self.managed },
         )?;
-        let (compactor, collector) = (Compactor::new(self.compact_on_failure), Collector::new(&store));
-        Ok(Heap { store, compactor, collector, faults: Faults::NONE, id })
+        let room = RoomMaker { compactor: Compactor::new(self.compact_on_failure), faults: Faults::NONE };
+        Ok(Heap { collector: Collector::new(&store), store, room, id })
     }
 }
 

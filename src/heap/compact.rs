@@ -1,14 +1,14 @@
 //! The calls that compact.
 
 use super::Heap;
-use crate::compact::{Compaction, Forecast, StepLimit};
-use crate::walk::Roots;
+use crate::compact::{Compaction, Forecast, Pace, StepLimit};
+use crate::store::Roots;
 
 impl Heap {
-    /// Closes every hole that no lease holds open, in about the time of two copies of the heap.
+    /// Closes every hole that no lease holds open, in time that follows the used bytes.
     ///
-    /// It [reclaims](Self::reclaim), moves objects, fixes links, trims the handle table and gives the freed
-    /// pages back to the system. A cycle of steps that is under way is ended by it.
+    /// It [reclaims](Self::reclaim), moves objects, fixes links and gives the freed pages back to the
+    /// system. A cycle of steps that is under way is ended by it.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(8 << 20)?;
@@ -20,7 +20,7 @@ impl Heap {
     /// ```
     pub fn compact(&mut self) -> Compaction {
         self.store.report_compacted();
-        self.compactor.compact(&mut self.store)
+        self.room.compactor.compact(&mut self.store)
     }
 
     /// Does as much of a cycle of compaction as `limit` allows. The heap is fully usable between steps.
@@ -41,7 +41,8 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn compact_step(&mut self, limit: StepLimit) -> Compaction {
-        self.compactor.step(&mut self.store, limit, true)
+        self.room.compactor.heed_ended_leases(&self.store);
+        self.room.compactor.step(&mut self.store, limit, Pace { may_begin_moving: true, keeps_up: false })
     }
 
     /// Whether a cycle of steps has begun and not yet ended.
@@ -51,15 +52,16 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn is_compacting(&self) -> bool {
-        self.compactor.is_mid_cycle()
+        self.room.compactor.is_mid_cycle()
     }
 
-    /// Compacts, and lays the objects of each size out in the order that references lead from the roots,
-    /// so that a walk of an aged graph reads memory in sequence. It needs no free memory.
+    /// Compacts, and lays small objects out in the order that references lead from the roots, so that a
+    /// walk of an aged graph reads memory in sequence.
     ///
-    /// The references in an object come next to each other, then the first is followed. Objects that no
-    /// root reaches go last. Those too large for a pool keep their order. Beyond [`compact`](Self::compact),
-    /// it costs a visit and a swap for each object reached.
+    /// The references in an object come next to each other, then the first is followed. Each object of up to
+    /// 256 B that is reached moves to free memory, as far as there is any. That memory still counts as
+    /// available: a request that needs it puts the objects back. Ordered objects are slower to
+    /// [iterate](Self::iter). Beyond [`compact`](Self::compact), it costs a visit and a copy of each.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -70,7 +72,7 @@ impl Heap {
     /// ```
     pub fn compact_in_order(&mut self, name_roots: impl FnOnce(&mut Roots<'_>)) -> Compaction {
         self.store.report_compacted();
-        self.compactor.compact_in_order(&mut self.store, name_roots)
+        self.room.compactor.compact_in_order(&mut self.store, name_roots)
     }
 
     /// What [`compact`](Self::compact) would move and reclaim, in constant time. See [`Forecast`].
@@ -81,7 +83,7 @@ impl Heap {
     /// For tests: gives every object a new address and fills what it leaves with [`POISON`](crate::POISON),
     /// so that a raw pointer that was kept shows at once.
     ///
-    /// A leased object stays, and so do those in its pool. On a heap that is over half full, some old
+    /// A leased object stays. On a heap that is over half full, some old
     /// addresses hold other objects afterwards. Its time follows the used bytes.
     ///
     /// ```
@@ -93,21 +95,37 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn move_everything(&mut self) -> Compaction {
-        self.compactor.move_everything(&mut self.store)
+        self.room.compactor.move_everything(&mut self.store)
     }
 
-    /// Whether a step could gain anything that the forecast does not show.
-    pub(crate) fn has_chores(&mut self) -> bool {
-        self.store.has_queued() || self.compactor.has_stale_links(&self.store)
+    /// What a [`Schedule`](crate::Schedule) with steps of `limit` goes by, in constant time.
+    pub(crate) fn outlook(&mut self, limit: StepLimit) -> Outlook {
+        let (store, compactor) = (&self.store, &mut self.room.compactor);
+        Outlook {
+            waste: compactor.gain(store, limit) + store.surplus_bytes(),
+            used: store.used_bytes(),
+            room: store.room_above_top(),
+            has_chores: compactor.has_chores(store),
+        }
     }
 
-    /// A step that reclaims and fixes links, and starts no moves.
-    pub(crate) fn do_chores(&mut self, limit: StepLimit) -> Compaction {
-        self.compactor.step(&mut self.store, limit, false)
+    /// If a lease that held the last cycle up has ended, counts what that cycle left as waste again.
+    pub(crate) fn heed_ended_leases(&mut self) -> bool {
+        self.room.compactor.heed_ended_leases(&self.store)
     }
 
-    /// The holes that the last cycle left in front of leased objects and of arrays too large for its steps.
-    pub(crate) fn stranded_bytes(&self) -> usize {
-        self.compactor.stranded_bytes()
+    /// A step that keeps up with the objects that the program releases, however many those are.
+    pub(crate) fn scheduled_step(&mut self, limit: StepLimit, may_begin_moving: bool) -> Compaction {
+        self.room.compactor.step(&mut self.store, limit, Pace { may_begin_moving, keeps_up: true })
     }
+}
+
+pub(crate) struct Outlook {
+    /// What a cycle would reclaim or give back to the system.
+    pub(crate) waste: usize,
+    pub(crate) used: usize,
+    /// The free bytes above the last block.
+    pub(crate) room: usize,
+    /// Released objects wait for their drop, or links for their fix-up.
+    pub(crate) has_chores: bool,
 }

@@ -1,17 +1,17 @@
 //! Counted objects, which live until their last owner is gone.
 
 use super::Heap;
+use super::allocate::{fill, fill_with_clones};
 use super::reach::sealed::Untyped;
 use crate::error::{AllocError, Error};
-use crate::reference::{Handle, Reference, Strong};
+use crate::reference::{Reference, Strong};
 use crate::reflect::Object;
-use crate::store::{Storable, TypeInfo};
-
-/// What an error reports as requested when a count does not fit.
-pub(super) const COUNT_BYTES: usize = size_of::<u32>();
+use crate::store::{Request, Vacancy};
+use crate::types::{Storable, TypeInfo};
 
 impl Heap {
     /// Makes the object counted, and returns an owner. From now on it lives until its last owner is gone.
+    /// A [managed](Self::manage) object stays managed too, and so also lives for as long as it is reached.
     ///
     /// # Errors
     /// If the reference is stale or foreign, the last owner is gone already, or the count does not fit.
@@ -30,13 +30,13 @@ impl Heap {
         reference: impl Reference<Target = T>,
     ) -> Result<Strong<T>, Error> {
         let handle = reference.any();
-        let count = self
-            .with_room(COUNT_BYTES, |store, _| store.share(store.find(handle, Some(TypeInfo::of::<T>()))?))?;
+        let count = self.store.share(handle, TypeInfo::of::<T>(), &mut self.room)?;
         // SAFETY: `share` added this owner.
         Ok(unsafe { Strong::new(handle.typed(), count) })
     }
 
-    /// Stores `value` as a counted object: [`alloc`](Self::alloc) and [`share`](Self::share) in one call.
+    /// Stores `value` as a counted object: [`alloc`](Self::alloc) and [`share`](Self::share) in one call. It
+    /// is never managed, even in a heap whose other objects start so.
     ///
     /// # Errors
     /// As for `alloc`.
@@ -49,9 +49,13 @@ impl Heap {
     /// ```
     #[inline]
     pub fn alloc_shared<T: Object>(&mut self, value: T) -> Result<Strong<T>, AllocError<T>> {
-        let handle = self.alloc(value)?;
-        self.share(handle)
-            .map_err(|error| AllocError::new(error, self.take(handle).expect("nobody else has the handle")))
+        // SAFETY: the vacancy is for one `T`, and is filled at once.
+        unsafe {
+            match self.claim_shared(1) {
+                Ok((vacancy, owner)) => Ok((fill(vacancy, value), owner).1),
+                Err(error) => Err(AllocError::new(error, value)),
+            }
+        }
     }
 
     /// [`alloc_slice`](Self::alloc_slice) and [`share`](Self::share) in one call.
@@ -66,8 +70,12 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn alloc_shared_slice<T: Object + Clone>(&mut self, items: &[T]) -> Result<Strong<[T]>, Error> {
-        let handle = self.alloc_slice(items)?;
-        self.share_or_free(handle)
+        // SAFETY: the vacancy is for these items, and is filled unless a panic drops it.
+        unsafe {
+            let (vacancy, owner) = self.claim_shared(items.len())?;
+            fill_with_clones::<[T]>(vacancy, items);
+            Ok(owner)
+        }
     }
 
     /// [`alloc_str`](Self::alloc_str) and [`share`](Self::share) in one call.
@@ -82,12 +90,30 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn alloc_shared_str(&mut self, text: &str) -> Result<Strong<str>, Error> {
-        let handle = self.alloc_str(text)?;
-        self.share_or_free(handle)
+        // SAFETY: the vacancy is for these bytes, which are UTF-8, and is filled at once.
+        unsafe {
+            let (vacancy, owner) = self.claim_shared(text.len())?;
+            fill_with_clones::<str>(vacancy, text.as_bytes());
+            Ok(owner)
+        }
     }
 
-    fn share_or_free<T: Storable + ?Sized>(&mut self, new: Handle<T>) -> Result<Strong<T>, Error> {
-        self.share(new).or_else(|error| self.free(new).and(Err(error)))
+    /// Room for a new counted object of `len` items, and its first owner.
+    ///
+    /// # Safety
+    /// As for [`Store::claim`](crate::store::Store::claim).
+    #[inline]
+    unsafe fn claim_shared<T: Storable + ?Sized>(
+        &mut self,
+        len: usize,
+    ) -> Result<(Vacancy<'_>, Strong<T>), Error> {
+        // SAFETY: the caller's promise. The count opens at one owner, who is made here.
+        unsafe {
+            let vacancy =
+                self.store.claim(Request { is_counted: true, ..Request::new::<T>(len) }, &mut self.room)?;
+            let owner = Strong::new(vacancy.handle().typed(), vacancy.count());
+            Ok((vacancy, owner))
+        }
     }
 
     /// Another owner of a counted object, or `None` if it is not counted or its last owner is gone.
@@ -103,8 +129,8 @@ impl Heap {
     /// ```
     #[inline]
     pub fn upgrade<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<Strong<T>> {
-        let count = self.store.upgrade(self.alive(reference)?)?;
-        // SAFETY: `upgrade` added this owner.
+        let count = self.alive(reference)?.count()?.add_owner()?;
+        // SAFETY: `add_owner` added this owner.
         Some(unsafe { Strong::new(reference.any().typed(), count) })
     }
 

@@ -3,7 +3,7 @@
 use super::Heap;
 use super::reach::sealed::Untyped;
 use crate::reference::{AnyHandle, Reference};
-use crate::store::Storable;
+use crate::types::Storable;
 
 /// Several references: a tuple of up to eight, of any types, or an array.
 ///
@@ -42,7 +42,7 @@ impl Heap {
 /// Up to here, comparing every pair is faster than sorting.
 const FEW: usize = 16;
 
-/// Live handles that differ name different entries, which by HOUSED share no storage.
+/// Live handles that differ name different objects, which do not overlap.
 #[inline]
 fn are_distinct<const N: usize>(mut handles: [AnyHandle; N]) -> bool {
     if N <= FEW {

@@ -2,6 +2,7 @@
 
 use super::Heap;
 use crate::error::Error;
+use crate::store::Store;
 
 /// Which requests a heap fails with [`Error::Injected`]. A request is a new object, a `replace`, or an
 /// array's growth past its capacity. While a fault is pending, allocation takes its slow path.
@@ -44,9 +45,20 @@ impl Faults {
         Self(Plan::Random { state: seed, threshold: (probability * (1_u64 << 32) as f64) as u64 })
     }
 
+    /// Allocation takes its fast path only while no fault is pending.
+    pub(super) fn update_fast_paths(&self, store: &mut Store) {
+        store.allow_fast_paths(*self == Self::NONE);
+    }
+
+    /// Counts a request, and fails it if its turn has come.
     #[inline]
-    pub(super) fn is_armed(&self) -> bool {
-        *self != Self::NONE
+    pub(super) fn check(&mut self, store: &mut Store, requested: usize) -> Result<(), Error> {
+        if *self == Self::NONE {
+            return Ok(());
+        }
+        let strikes = self.strikes();
+        self.update_fast_paths(store);
+        if strikes { Err(Error::Injected { requested }) } else { Ok(()) }
     }
 
     fn strikes(&mut self) -> bool {
@@ -74,19 +86,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn inject_faults(&mut self, faults: Faults) {
-        self.faults = faults;
-        self.update_fast_path();
-    }
-
-    #[inline]
-    pub(super) fn check_faults(&mut self, requested: usize) -> Result<(), Error> {
-        if self.faults.is_armed() {
-            let strikes = self.faults.strikes();
-            self.update_fast_path();
-            if strikes {
-                return Err(Error::Injected { requested });
-            }
-        }
-        Ok(())
+        self.room.faults = faults;
+        faults.update_fast_paths(&mut self.store);
     }
 }

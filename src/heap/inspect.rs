@@ -9,7 +9,7 @@ use crate::inspect::Recording;
 use crate::inspect::{self, Census, Description, LeakCheck, LeakedCycles, Map, Path, Tally};
 use crate::reference::AnyHandle;
 use crate::reflect::ReferenceKind;
-use crate::walk::Roots;
+use crate::store::Roots;
 
 impl Heap {
     /// Counts objects and bytes by type and by group, in one pass over the handle table.
@@ -50,7 +50,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn describe(&self, reference: impl AnyReference) -> Result<Description, Error> {
-        Ok(Description::of(&self.store, self.find(reference)?))
+        Ok(Description::of(self.find(reference)?))
     }
 
     /// Describes every live object, leased ones too, in one pass over the handle table.
@@ -63,7 +63,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn objects(&self) -> impl Iterator<Item = Description> {
-        self.store.alive_objects().map(|alive| Description::of(&self.store, alive))
+        self.store.objects().map(Description::of)
     }
 
     /// The references in an object, stale ones too, in the order of its fields. It costs one visit of the
@@ -80,7 +80,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn references(&self, reference: impl AnyReference) -> Result<Vec<(ReferenceKind, AnyHandle)>, Error> {
-        Ok(inspect::references(&self.store, self.find(reference)?))
+        Ok(inspect::references(self.find(reference)?))
     }
 
     /// Each reference to `target` and the object that holds it. It costs one visit of every object, and
@@ -123,7 +123,7 @@ impl Heap {
         reference: impl AnyReference,
         name_roots: impl FnOnce(&mut Roots<'_>),
     ) -> Result<Option<Path>, Error> {
-        Ok(Path::find(&self.store, self.find(reference)?, name_roots))
+        Ok(Path::find(&self.store, self.find(reference)?.handle().slot(), name_roots))
     }
 
     /// [Reclaims](Self::reclaim), then finds the counted objects that only cycles of `Strong` keep alive. It
@@ -176,13 +176,11 @@ impl Heap {
     /// ```
     pub fn record<W: std::io::Write + Send + 'static>(&mut self, writer: W) -> Recording<W> {
         let (recording, recorder) = Recording::begin(writer);
-        let _earlier = self.store.set_observer(Some(recorder));
-        self.update_fast_path();
+        self.store.set_observer(Some(recorder));
         recording
     }
 
-    /// Flushes any recording and adds no more to it, so that the heap is at full speed again. It takes one
-    /// pass over the handle table.
+    /// Flushes any recording and adds no more to it, so that the heap is at full speed again.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -193,8 +191,8 @@ impl Heap {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn stop_recording(&mut self) {
-        let _recorder = self.store.set_observer(None);
-        self.update_fast_path();
+        self.store.set_observer(None);
+        self.room.faults.update_fast_paths(&mut self.store);
     }
 }
 

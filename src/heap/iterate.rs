@@ -1,18 +1,33 @@
-//! Goes through all the objects of one type, in the order of the handle table.
+//! Goes through all the objects of one type, in an order that follows from its history alone.
 
-use core::any::TypeId;
 use core::fmt;
 use core::iter::FusedIterator;
 use core::marker::PhantomData;
 
 use super::Heap;
 use crate::reference::{AnyHandle, Handle};
-use crate::store::{Scan, Storable, TypeIndex};
+use crate::store::{Bookmark, Piece, Run, Scan};
+use crate::types::{Items, Storable, TypeInfo};
 
 impl Heap {
-    /// Every `T` that is not leased, with its handle. The same history gives the same order.
+    /// How many objects of type `T` there are, leased ones too, in constant time.
     ///
-    /// It reads the table entries of all types, so a whole pass follows the handle table's size.
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// heap.alloc(1_u32)?;
+    /// heap.alloc_str("another type")?;
+    /// assert_eq!((heap.count::<u32>(), heap.count::<u64>()), (1, 0));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    #[inline]
+    pub fn count<T: Storable + ?Sized>(&self) -> usize {
+        self.store.count(TypeInfo::of::<T>())
+    }
+
+    /// Every `T` that is not leased, with its handle.
+    ///
+    /// The order follows from the allocations and frees of `T` alone, and no compaction changes it. A pass
+    /// reads only this type's objects, which lie side by side in runs of up to 64.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -24,7 +39,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter<T: Storable + ?Sized>(&self) -> Iter<'_, T> {
-        Iter(self.store.scan(self.store.kind_to_scan(TypeId::of::<T>())), PhantomData)
+        Iter(Pass::of::<T>(self), PhantomData)
     }
 
     /// As [`iter`](Self::iter), to change the objects.
@@ -38,7 +53,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter_mut<T: Storable + ?Sized>(&mut self) -> IterMut<'_, T> {
-        IterMut(self.store.scan(self.store.kind_to_scan(TypeId::of::<T>())), PhantomData)
+        IterMut(Pass::of::<T>(self), PhantomData)
     }
 
     /// The handles that [`iter`](Self::iter) would give, one by one, with no borrow of the heap in between.
@@ -59,20 +74,63 @@ impl Heap {
     /// ```
     #[inline]
     pub fn cursor<T: Storable + ?Sized>(&self) -> Cursor<T> {
-        Cursor {
-            kind: self.store.kind_to_scan(TypeId::of::<T>()),
-            next: 0,
-            end: self.store.table.end(),
-            objects: PhantomData,
+        Cursor { bookmark: self.store.bookmark(TypeInfo::of::<T>()), objects: PhantomData }
+    }
+}
+
+/// What both iterators do. Each `unsafe fn` needs the `info` of the type that it was made for.
+struct Pass<'heap> {
+    run: Run<'heap>,
+    scan: Scan<'heap>,
+}
+
+impl<'heap> Pass<'heap> {
+    #[inline]
+    fn of<T: Storable + ?Sized>(heap: &'heap Heap) -> Self {
+        Self { run: Run::EMPTY, scan: heap.store.scan(TypeInfo::of::<T>()) }
+    }
+
+    #[inline(always)]
+    unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
+        if self.run.len() == 0 {
+            crate::hint::cold();
+            match self.scan.next_piece()? {
+                Piece::Run(run) => self.run = run,
+                Piece::One(handle, items) => return Some((handle, items)),
+            }
+        }
+        // SAFETY: the caller's promise, and the run is not empty.
+        Some(unsafe { self.run.pop(info) })
+    }
+
+    #[inline(always)]
+    unsafe fn fold<B>(
+        mut self,
+        info: &TypeInfo,
+        start: B,
+        mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
+    ) -> B {
+        let mut folded = start;
+        loop {
+            for _ in 0..self.run.len() {
+                // SAFETY: the caller's promise, and the run has so many objects.
+                folded = fold(folded, unsafe { self.run.pop(info) });
+            }
+            self.run = Run::EMPTY;
+            match self.scan.next_piece() {
+                Some(Piece::Run(run)) => self.run = run,
+                Some(Piece::One(handle, items)) => folded = fold(folded, (handle, items)),
+                None => return folded,
+            }
         }
     }
 }
 
 /// The iterator of [`Heap::iter`], which has the cost and an example.
-pub struct Iter<'heap, T: ?Sized>(Scan<'heap>, PhantomData<&'heap T>);
+pub struct Iter<'heap, T: ?Sized>(Pass<'heap>, PhantomData<&'heap T>);
 
 /// The iterator of [`Heap::iter_mut`], which has an example.
-pub struct IterMut<'heap, T: ?Sized>(Scan<'heap>, PhantomData<&'heap mut T>);
+pub struct IterMut<'heap, T: ?Sized>(Pass<'heap>, PhantomData<&'heap mut T>);
 
 macro_rules! iterator {
     ($name:ident, $reference:ty, $borrow:ident) => {
@@ -82,15 +140,21 @@ macro_rules! iterator {
             #[inline(always)]
             fn next(&mut self) -> Option<Self::Item> {
                 // SAFETY: LIVE and STILL, for as long as the heap is borrowed. No object comes twice.
-                self.0.next().map(|(handle, body)| (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
+                unsafe {
+                    self.0
+                        .next(TypeInfo::of::<T>())
+                        .map(|(handle, items)| (handle.typed(), items.typed::<T>().$borrow()))
+                }
             }
 
             #[inline(always)]
             fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut fold: F) -> B {
-                self.0.fold(start, |folded, (handle, body)| {
-                    // SAFETY: as for `next`.
-                    fold(folded, (handle.typed(), unsafe { body.typed::<T>().$borrow() }))
-                })
+                // SAFETY: as for `next`.
+                unsafe {
+                    self.0.fold(TypeInfo::of::<T>(), start, |folded, (handle, items)| {
+                        fold(folded, (handle.typed(), items.typed::<T>().$borrow()))
+                    })
+                }
             }
         }
 
@@ -112,25 +176,20 @@ iterator!(IterMut, &'heap mut T, as_mut);
 /// The program may allocate, free and compact between calls. Each object that lives throughout comes exactly
 /// once. A new one may or may not come, and the cursor ends however many are added.
 pub struct Cursor<T: ?Sized> {
-    kind: TypeIndex,
-    next: u32,
-    end: u32,
+    bookmark: Bookmark,
     objects: PhantomData<fn() -> *const T>,
 }
 
 impl<T: Storable + ?Sized> Cursor<T> {
-    /// The next object's handle, in time that follows the table entries passed over. Give it the heap that
-    /// made the cursor.
-    #[inline]
+    /// The next object's handle. Give it the heap that made the cursor.
+    #[inline(always)]
     pub fn next(&mut self, heap: &Heap) -> Option<Handle<T>> {
-        let found = heap.store.scan_once(self.kind, self.next..self.end);
-        self.next = found.map_or(self.end, |handle| handle.index() + 1);
-        found.map(AnyHandle::typed)
+        heap.store.advance(&mut self.bookmark, TypeInfo::of::<T>()).map(AnyHandle::typed)
     }
 }
 
 impl<T: ?Sized> fmt::Debug for Cursor<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Cursor").field(&(self.next..self.end)).finish()
+        f.debug_struct("Cursor").finish_non_exhaustive()
     }
 }

@@ -1,19 +1,18 @@
 //! Lends an object out at a fixed address.
 
 use super::Heap;
-use super::counted::COUNT_BYTES;
 use super::reach::sealed::Untyped;
 use crate::error::Error;
 use crate::reference::{Lease, Reference};
-use crate::store::{Storable, TypeInfo};
+use crate::types::Storable;
 
 impl Heap {
     /// Lends the object out at a fixed address. Until the [`Lease`] is dropped, the heap cannot reach,
-    /// move, grow or free it.
+    /// move, grow or free it. An object of up to 256 B first moves out of its pool, so the lease pins nothing else.
     ///
     /// # Errors
     /// If the reference is stale or foreign, the object is leased already, its type holds references, or
-    /// the lease's count does not fit.
+    /// the heap is full.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -28,12 +27,6 @@ impl Heap {
         &mut self,
         reference: impl Reference<Target = T>,
     ) -> Result<Lease<T>, Error> {
-        let handle = reference.any();
-        self.with_room(COUNT_BYTES, |store, _| {
-            let index = store.reach_mut(handle, Some(TypeInfo::of::<T>()))?;
-            let count = store.lend(index)?;
-            // SAFETY: `lend` has just started the lease, and LIVE puts a `T` there.
-            Ok(unsafe { Lease::new(store.body(store.table.entry(index)).typed(), handle, count) })
-        })
+        self.store.lease(reference.any(), &mut self.room)
     }
 }

@@ -3,7 +3,7 @@
 use super::{AnyReference, Heap};
 use crate::collect::Collection;
 use crate::error::Error;
-use crate::walk::Roots;
+use crate::store::Roots;
 
 impl Heap {
     /// Leaves the object to [`collect`](Self::collect), which frees it once it is unreachable.
@@ -20,14 +20,15 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline]
-    pub fn manage(&mut self, reference: impl AnyReference) -> Result<(), Error> {
-        self.store.manage(self.find(reference)?)
+    pub fn manage<R: AnyReference>(&mut self, reference: R) -> Result<(), Error> {
+        self.store.manage(reference.any(), R::TYPE)
     }
 
-    /// Frees the managed objects that no root reaches, in time that follows the handle table's size.
+    /// Frees the managed objects that no root reaches, in time that follows what it reaches, what it
+    /// frees, and the rows of the handle table.
     ///
-    /// The roots are what `name_roots` adds, and every manual, counted and leased object. It needs no memory,
-    /// so it works on a full heap. A handle that was not rooted goes stale; it never dangles.
+    /// The roots are what `name_roots` adds, every manual and leased object, and every counted one with an
+    /// owner outside the heap. It needs no memory, so it works on a full heap. A handle that was not rooted goes stale; it never dangles.
     ///
     /// # Panics
     /// If `name_roots` or an object's `Drop` does. What was not freed is left for the next collection.
@@ -46,8 +47,8 @@ impl Heap {
 
     /// Whether the heap has tripled since the last collection, or used half of the room that it left.
     ///
-    /// Growth under 1 MiB does not count as tripling. It takes constant time, so a runtime can ask wherever it
-    /// knows its roots.
+    /// Spare capacity counts. Growth under 1 MiB is not tripling, and growth under a 64th of the budget is not
+    /// half of the room. It takes constant time, so a runtime can ask wherever it knows its roots.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::builder().budget(64 << 10).managed(true).build()?;

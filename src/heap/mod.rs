@@ -24,6 +24,7 @@ use core::fmt;
 
 pub use array::Array;
 pub use builder::{Byte, HeapBuilder};
+pub(crate) use compact::Outlook;
 pub use disjoint::Disjoint;
 pub use faults::Faults;
 pub use iterate::{Cursor, Iter, IterMut};
@@ -34,7 +35,7 @@ pub use stats::Stats;
 use crate::collect::Collector;
 use crate::compact::Compactor;
 use crate::error::Error;
-use crate::store::{Effort, Shortage, Store};
+use crate::store::{Plea, Room, Store};
 
 /// A compacting heap in a fixed budget.
 ///
@@ -68,11 +69,28 @@ use crate::store::{Effort, Shortage, Store};
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 pub struct Heap {
-    pub(crate) store: Store,
-    compactor: Compactor,
+    store: Store,
+    room: RoomMaker,
     collector: Collector,
-    faults: Faults,
     id: u32,
+}
+
+/// Answers the store when a request leaves the fast path.
+struct RoomMaker {
+    compactor: Compactor,
+    faults: Faults,
+}
+
+impl Room for RoomMaker {
+    fn admit(&mut self, store: &mut Store, requested: usize) -> Result<(), Error> {
+        self.faults.check(store, requested)?;
+        self.compactor.prepare_for(store, requested);
+        Ok(())
+    }
+
+    fn make(&mut self, store: &mut Store, plea: &mut Plea) -> Result<(), Error> {
+        self.compactor.make_room(store, plea)
+    }
 }
 
 impl Heap {
@@ -114,29 +132,6 @@ impl Heap {
     /// ```
     pub fn id(&self) -> u32 {
         self.id
-    }
-
-    /// Runs `attempt`, and if it lacks room for its `requested` bytes, makes room and runs it again.
-    #[inline]
-    fn with_room<R>(
-        &mut self,
-        requested: usize,
-        mut attempt: impl FnMut(&mut Store, Effort) -> Result<R, Shortage>,
-    ) -> Result<R, Error> {
-        let shortage = match attempt(&mut self.store, Effort::Usual) {
-            Ok(served) => return Ok(served),
-            Err(shortage) => shortage,
-        };
-        let mut served = None;
-        let attempt =
-            &mut |store: &mut Store, effort| attempt(store, effort).map(|outcome| served = Some(outcome));
-        self.compactor.make_room(&mut self.store, requested, shortage, attempt)?;
-        Ok(served.expect("an attempt succeeded"))
-    }
-
-    /// Allocation takes its fast path only while no tool is watching it.
-    pub(crate) fn update_fast_path(&mut self) {
-        self.store.allow_quick_claims(!self.store.is_observed() && !self.faults.is_armed());
     }
 }
 

@@ -5,8 +5,9 @@ use core::ptr::NonNull;
 
 use super::Heap;
 use crate::error::Error;
-use crate::reference::{AnyHandle, Handle, Link, Reference};
-use crate::store::{EntryIndex, Storable, TypeInfo};
+use crate::reference::{AnyHandle, Handle, Link, Place, Reference};
+use crate::store::{Found, Store};
+use crate::types::{Storable, TypeInfo};
 
 /// Any [`Reference`], or an [`AnyHandle`]: what the calls that need no type take.
 ///
@@ -52,6 +53,12 @@ pub(super) mod sealed {
 
 use sealed::Untyped;
 
+#[inline(always)]
+fn hint_of(reference: impl Reference) -> Option<Place> {
+    let (link, has_hint) = reference.to_link();
+    has_hint.then_some(link.hint())
+}
+
 impl Heap {
     /// The object, or `None` if the reference is stale, foreign or of another type, or the object is leased.
     ///
@@ -65,8 +72,7 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
-        // SAFETY: LIVE puts a `T` there, and STILL keeps it so while `self` is borrowed.
-        Some(unsafe { self.object(reference)?.as_ref() })
+        self.store.get(reference.any(), hint_of(reference))
     }
 
     /// As [`get`](Self::get), to change the object.
@@ -80,8 +86,7 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn get_mut<T: Storable + ?Sized>(&mut self, reference: impl Reference<Target = T>) -> Option<&mut T> {
-        // SAFETY: as for `get`, and the borrow is exclusive.
-        Some(unsafe { self.object(reference)?.as_mut() })
+        self.store.get_mut(reference.any(), hint_of(reference))
     }
 
     /// As [`get`](Self::get), but says why not.
@@ -121,7 +126,7 @@ impl Heap {
         let mut object = self
             .object(reference)
             .ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))?;
-        // SAFETY: as for `get_mut`.
+        // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
         Ok(unsafe { object.as_mut() })
     }
 
@@ -149,7 +154,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn link<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Link<T> {
-        Link::new(reference.any(), self.store.table.place_of(reference.any()))
+        Link::new(reference.any(), self.store.place_of(reference.any().slot()))
     }
 
     /// The typed handle, if the object is alive and is a `T`.
@@ -171,26 +176,19 @@ impl Heap {
         &self,
         reference: impl Reference<Target = T>,
     ) -> Option<NonNull<T>> {
-        let (link, has_hint) = reference.to_link();
-        self.store.object(link.into(), has_hint.then_some(link.hint()))
+        self.store.object(reference.any(), hint_of(reference))
     }
 
-    /// The entry of a live object, which may be leased.
+    /// A live object, which may be leased.
     #[inline]
-    pub(crate) fn alive<R: AnyReference>(&self, reference: R) -> Option<EntryIndex> {
-        self.store.alive_as(reference.any(), R::TYPE)
+    pub(super) fn alive<R: AnyReference>(&self, reference: R) -> Option<Found<&Store>> {
+        self.store.alive(reference.any(), R::TYPE)
     }
 
     /// As [`Self::alive`], but says why not.
     #[inline]
-    pub(crate) fn find<R: AnyReference>(&self, reference: R) -> Result<EntryIndex, Error> {
+    pub(super) fn find<R: AnyReference>(&self, reference: R) -> Result<Found<&Store>, Error> {
         self.store.find(reference.any(), R::TYPE)
-    }
-
-    /// The entry of an object that the heap may change. It is visible.
-    #[inline]
-    pub(super) fn reach_mut<R: AnyReference>(&mut self, reference: R) -> Result<EntryIndex, Error> {
-        self.store.reach_mut(reference.any(), R::TYPE)
     }
 
     #[cold]
@@ -224,7 +222,7 @@ impl<R: Reference<Target: Storable>> IndexMut<R> for Heap {
     #[track_caller]
     fn index_mut(&mut self, reference: R) -> &mut R::Target {
         match self.object(reference) {
-            // SAFETY: as for `get_mut`.
+            // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
             Some(mut object) => unsafe { object.as_mut() },
             None => self.panic_unreachable(reference.any(), TypeInfo::of::<R::Target>()),
         }

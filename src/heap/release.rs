@@ -2,10 +2,8 @@
 
 use super::{AnyReference, Heap};
 use crate::error::Error;
-use crate::hint::cold;
-use crate::reference::{AnyHandle, Reference};
+use crate::reference::Reference;
 use crate::reflect::Object;
-use crate::store::{Body, EntryIndex, Flags, Store, TypeInfo};
 
 /// A label for objects that are freed together, such as those of one level. New heaps use `Group(0)`.
 ///
@@ -46,21 +44,7 @@ impl Heap {
     /// ```
     #[inline(always)]
     pub fn free<R: AnyReference>(&mut self, reference: R) -> Result<(), Error> {
-        if let Some(info) = R::TYPE
-            // SAFETY: LIVE held until now, and this is the last use of the items.
-            && self.store.release_quickly(reference.any(), info, |body| unsafe { info.drop(body) }).is_some()
-        {
-            return Ok(());
-        }
-        cold();
-        self.free_slowly(reference.any(), R::TYPE)
-    }
-
-    #[inline(never)]
-    fn free_slowly(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
-        let index = self.reach_uncounted(handle, expected)?;
-        self.store.release(index);
-        Ok(())
+        self.store.free(reference.any(), R::TYPE)
     }
 
     /// Moves the object out of the heap. Every handle and link to it goes stale.
@@ -76,18 +60,10 @@ impl Heap {
     /// ```
     #[inline]
     pub fn take<T: Object>(&mut self, reference: impl Reference<Target = T>) -> Result<T, Error> {
-        let (handle, info) = (reference.to_link().0.into(), TypeInfo::of::<T>());
-        // SAFETY: LIVE puts a `T` there, and the store forgets it.
-        let read = |body: Body| unsafe { body.typed::<T>().read() };
-        self.store.release_quickly(handle, info, read).map(Ok).unwrap_or_else(|| {
-            let index = self.reach_uncounted(handle, Some(info))?;
-            let value = read(self.store.body(self.store.table.entry(index)));
-            self.store.forget(index);
-            Ok(value)
-        })
+        self.store.take(reference.to_link().0.into())
     }
 
-    /// Frees every object, counted ones too, in time that follows the handle table's size.
+    /// Frees every object, counted ones too, in time that follows their number.
     ///
     /// Every handle, link and `Strong` goes stale. A leased object is dropped by the first
     /// [`reclaim`](Self::reclaim) after its lease and any owners are gone.
@@ -103,8 +79,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn clear(&mut self) {
-        self.store.evict_where(|_, _| true, |_, _| {});
-        self.store.reclaim();
+        self.store.clear();
     }
 
     /// Puts the objects that are allocated from now on in `group`. Returns the group that was set before.
@@ -131,7 +106,8 @@ impl Heap {
     /// Moves an object to another group, so that it can outlive its level.
     ///
     /// # Errors
-    /// If the reference is stale or foreign.
+    /// If the reference is stale or foreign, or the heap is full: a pool whose objects are in different groups
+    /// needs two more bytes for each.
     ///
     /// ```
     /// use snugheap::{Group, Heap};
@@ -142,18 +118,17 @@ impl Heap {
     /// assert_eq!(heap.group_of(sword), Some(Group(9)));
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    pub fn regroup(&mut self, reference: impl AnyReference, group: Group) -> Result<(), Error> {
-        self.store.regroup(self.find(reference)?, group.0);
-        Ok(())
+    pub fn regroup<R: AnyReference>(&mut self, reference: R, group: Group) -> Result<(), Error> {
+        self.store.regroup(reference.any(), R::TYPE, group.0, &mut self.room)
     }
 
     /// The group of a live object. See [`regroup`](Self::regroup).
     pub fn group_of(&self, reference: impl AnyReference) -> Option<Group> {
-        Some(Group(self.store.table.entry(self.alive(reference)?).group()))
+        Some(Group(self.alive(reference)?.group()))
     }
 
-    /// Frees the manual and managed objects of `group`, and then [reclaims](Self::reclaim), in time that
-    /// follows the handle table's size. Returns how many objects went in all.
+    /// Frees the manual and managed objects of `group`, and then [reclaims](Self::reclaim). It looks at
+    /// each row of 64 slots once, and frees plain objects a row at a time. Returns how many objects went in all.
     ///
     /// A counted object stays for as long as it has an owner, whatever its group. A leased one goes stale
     /// now, and is dropped by the first `reclaim` after its lease. See [`Group`] for an example.
@@ -161,21 +136,6 @@ impl Heap {
     /// # Panics
     /// As for [`clear`](Self::clear).
     pub fn free_group(&mut self, group: Group) -> usize {
-        let is_in_group = |store: &Store, live| {
-            let entry = store.table.entry(live);
-            entry.group() == group.0 && !entry.has(Flags::COUNTED)
-        };
-        self.store.evict_where(is_in_group, |_, _| {}) + self.store.reclaim()
-    }
-
-    /// The entry of an object that the program may free.
-    #[inline]
-    pub(super) fn reach_uncounted(
-        &mut self,
-        handle: AnyHandle,
-        expected: Option<&TypeInfo>,
-    ) -> Result<EntryIndex, Error> {
-        let index = self.store.reach_mut(handle, expected)?;
-        if self.store.table.entry(index).has(Flags::COUNTED) { Err(Error::Counted) } else { Ok(index) }
+        self.store.release_group(group.0) + self.store.reclaim()
     }
 }

@@ -1,11 +1,9 @@
 //! Puts a new object behind an existing handle.
 
-use super::allocate::fill;
 use super::{AnyReference, Heap};
 use crate::error::AllocError;
 use crate::reference::Handle;
 use crate::reflect::Object;
-use crate::store::{Request, Vacancy};
 
 impl Heap {
     /// Puts `value` behind the same handle and drops the old object, for hot reload.
@@ -32,17 +30,7 @@ impl Heap {
         reference: R,
         value: U,
     ) -> Result<Handle<U>, AllocError<U>> {
-        // Making room reclaims only counted objects, so this entry stays as it is.
-        let claimed = self
-            .reach_uncounted(reference.any(), R::TYPE)
-            .and_then(|index| Ok((index, self.claim_slowly(&Request::new::<U>(1))?)));
-        match claimed {
-            Ok((index, claim)) => {
-                fill(Vacancy::new(&mut self.store, claim), value);
-                self.store.replace(index, claim);
-                Ok(reference.any().typed())
-            }
-            Err(error) => Err(AllocError::new(error, value)),
-        }
+        self.store.replace(reference.any(), R::TYPE, value, &mut self.room)?;
+        Ok(reference.any().typed())
     }
 }

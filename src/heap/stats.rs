@@ -29,14 +29,15 @@ pub struct Stats {
     pub used_bytes: usize,
     /// The most that it has occupied.
     pub peak_used_bytes: usize,
-    /// The budget, less what the heap would occupy fully compacted and a small reserve. With no lease out,
-    /// an array of 64 bytes less can be allocated.
+    /// The budget, less what the heap would occupy fully compacted, a 256th of the budget and a small
+    /// reserve. With no lease out, an array of 64 bytes less can be allocated.
     pub available: usize,
-    /// Lost to rounding, alignment and the spare capacity of arrays.
+    /// Lost to rounding, alignment, the headers of bodies, the spare capacity of arrays, and the second place
+    /// of an ordered or leased object.
     pub padding_bytes: usize,
     /// Free slots, and free space between blocks.
     pub hole_bytes: usize,
-    /// The handle table, the types, the counts and the headers of blocks and pools.
+    /// The handle table, the types, the counts, the headers of pools and each object's generation.
     pub bookkeeping_bytes: usize,
     /// The leases that are out.
     pub leases: usize,
@@ -44,30 +45,35 @@ pub struct Stats {
     pub compactions: usize,
     /// How often a request had to move objects to fit.
     pub forced_compactions: usize,
+    /// The bytes that those requests moved.
+    #[cfg_attr(feature = "serde", serde(default))]
+    pub forced_bytes: u64,
 }
 
 impl Heap {
     /// The heap's figures, in constant time. See [`Stats`].
     pub fn stats(&self) -> Stats {
-        let store = &self.store;
-        let (live_bytes, used_bytes, overheads) = (store.live_bytes(), store.used_bytes(), store.overheads());
+        let (store, tally) = (&self.store, self.room.compactor.tally());
+        let (used_bytes, live_bytes) = (store.used_bytes(), store.live_bytes());
+        let (hole_bytes, bookkeeping_bytes) = (store.reclaimable_bytes(), store.bookkeeping_bytes());
         Stats {
             budget: store.budget(),
             live_objects: store.live_objects(),
             live_bytes,
             used_bytes,
             peak_used_bytes: store.peak_used_bytes(),
-            available: store.available_of(store.spare_bytes()),
-            padding_bytes: overheads.padding,
-            hole_bytes: overheads.holes,
-            bookkeeping_bytes: used_bytes - live_bytes - overheads.padding - overheads.holes,
+            available: store.available(),
+            padding_bytes: used_bytes - live_bytes - hole_bytes - bookkeeping_bytes,
+            hole_bytes,
+            bookkeeping_bytes,
             leases: store.leases(),
-            compactions: self.compactor.compactions,
-            forced_compactions: self.compactor.forced_compactions,
+            compactions: tally.compactions,
+            forced_compactions: tally.forced_compactions,
+            forced_bytes: tally.forced_bytes,
         }
     }
 
-    /// Walks every block and table entry, and checks them against each other and against the figures.
+    /// Walks every block, row and slot, and checks them against each other and against the figures.
     /// Its time follows their number.
     ///
     /// # Errors

@@ -7,7 +7,8 @@ use core::fmt;
 use core::hash::Hash;
 
 use super::OrderedMap;
-use crate::store::{Entry, Storable, Store, TypeInfo};
+use crate::store::{Found, Store};
+use crate::types::{Kind, Storable, TypeInfo};
 
 /// A number of objects and their size. In a [`CensusDiff`] both are signed.
 ///
@@ -65,6 +66,8 @@ pub struct Census<N = usize> {
     total: Tally<N>,
     by_type: OrderedMap<&'static str, Tally<N>>,
     pub(crate) by_group: OrderedMap<u16, Tally<N>>,
+    /// Only the types that have any.
+    spare_bytes: OrderedMap<&'static str, N>,
 }
 
 /// What changed between two censuses. See [`Census::since`].
@@ -86,9 +89,23 @@ impl<N: Copy + Default + Ord> Census<N> {
         self.named(type_name::<T>())
     }
 
+    /// The capacity that the arrays of one type hold beyond their [`bytes`](Tally::bytes). It leaves out
+    /// the rounding of each to 8 B.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let log = heap.alloc_str("")?;
+    /// heap.reserve(log, 4096)?;
+    /// assert_eq!((heap.census().of::<str>().bytes, heap.census().spare_bytes_of::<str>()), (0, 4096));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
+    pub fn spare_bytes_of<T: Storable + ?Sized>(&self) -> N {
+        self.spare_bytes.get(type_name::<T>()).copied().unwrap_or_default()
+    }
+
     /// Whether it lists no type and no group: the heap was empty, or nothing changed.
     pub fn is_empty(&self) -> bool {
-        self.by_type.is_empty() && self.by_group.is_empty()
+        self.by_type.is_empty() && self.spare_bytes.is_empty() && self.by_group.is_empty()
     }
 
     pub(super) fn named(&self, type_name: &str) -> Tally<N> {
@@ -98,31 +115,65 @@ impl<N: Copy + Default + Ord> Census<N> {
     fn sorted(mut self) -> Self {
         self.by_type.sort_by_cached_key(|&name, tally| (Reverse(tally.bytes), name));
         self.by_group.sort_unstable_keys();
+        self.spare_bytes.sort_by_cached_key(|&name, &bytes| (Reverse(bytes), name));
         self
+    }
+}
+
+/// What a census needs of one object.
+struct Entry {
+    kind: Kind,
+    info: &'static TypeInfo,
+    bytes: usize,
+    spare_bytes: usize,
+    group: u16,
+}
+
+impl Entry {
+    fn of(object: Found<&Store>) -> Self {
+        let (info, bytes) = (object.info(), object.bytes());
+        let spare_bytes = (object.capacity() * info.item_bytes).saturating_sub(bytes.next_multiple_of(8));
+        Self { kind: object.kind(), info, bytes, spare_bytes, group: object.group() }
     }
 }
 
 impl Census {
     pub(crate) fn of_store(store: &Store) -> Self {
-        Self::of_entries(store, store.objects().map(|(_, entry)| entry))
+        let departing = store.departing().map(|(kind, info, bytes, group)| Entry {
+            kind,
+            info,
+            bytes,
+            spare_bytes: 0,
+            group,
+        });
+        Self::of_entries(store.objects().map(Entry::of).chain(departing))
     }
 
-    pub(super) fn of_entries<'store>(store: &Store, objects: impl Iterator<Item = &'store Entry>) -> Self {
+    pub(super) fn of_objects<'store>(objects: impl Iterator<Item = Found<&'store Store>>) -> Self {
+        Self::of_entries(objects.map(Entry::of))
+    }
+
+    fn of_entries(entries: impl Iterator<Item = Entry>) -> Self {
         // Indexed by number, so that no object costs a hash.
-        let (mut types, mut groups) = (Vec::<(Option<&TypeInfo>, Tally)>::new(), Vec::<Tally>::new());
-        objects.for_each(|entry| {
-            let object = Tally { objects: 1, bytes: store.object_bytes(entry) };
-            let (info, tally) = grown_to(&mut types, entry.kind().get());
-            *info = Some(store.info(entry));
+        let (mut types, mut groups) = (Vec::<(Option<&TypeInfo>, Tally, usize)>::new(), Vec::<Tally>::new());
+        entries.for_each(|entry| {
+            let object = Tally { objects: 1, bytes: entry.bytes };
+            let (info, tally, spare_bytes) = grown_to(&mut types, entry.kind.number());
+            *info = Some(entry.info);
+            *spare_bytes += entry.spare_bytes;
             tally.add(object);
-            grown_to(&mut groups, entry.group()).add(object);
+            grown_to(&mut groups, entry.group).add(object);
         });
 
         let by_group = (0..=u16::MAX).zip(groups).filter(|(_, tally)| tally.objects > 0).collect();
         let mut census = Self { by_group, ..Self::default() };
-        for (name, tally) in types.into_iter().filter_map(|(info, tally)| Some(((info?.name)(), tally))) {
+        for (info, tally, spare_bytes) in types {
+            let Some(name) = info.map(|info| (info.name)()) else { continue };
             census.by_type.entry(name).or_default().add(tally);
             census.total.add(tally);
+            if spare_bytes > 0 {
+                *census.spare_bytes.entry(name).or_default() += spare_bytes;
+            }
         }
         census.sorted()
     }
@@ -144,8 +195,11 @@ impl Census {
     pub fn since(&self, earlier: &Self) -> CensusDiff {
         let diff = CensusDiff {
             total: self.total.since(earlier.total),
-            by_type: changes(&self.by_type, &earlier.by_type),
-            by_group: changes(&self.by_group, &earlier.by_group),
+            by_type: changes(&self.by_type, &earlier.by_type, Tally::since),
+            by_group: changes(&self.by_group, &earlier.by_group, Tally::since),
+            spare_bytes: changes(&self.spare_bytes, &earlier.spare_bytes, |later, earlier| {
+                later.wrapping_sub(earlier).cast_signed()
+            }),
         };
         diff.sorted()
     }
@@ -159,14 +213,15 @@ fn grown_to<T: Default>(items: &mut Vec<T>, number: u16) -> &mut T {
     &mut items[position]
 }
 
-fn changes<K: Copy + Eq + Hash>(
-    later: &OrderedMap<K, Tally>,
-    earlier: &OrderedMap<K, Tally>,
-) -> OrderedMap<K, Tally<isize>> {
-    let tally = |map: &OrderedMap<K, Tally>, key: K| map.get(&key).copied().unwrap_or_default();
+fn changes<K: Copy + Eq + Hash, V: Copy + Default, D: Default + PartialEq>(
+    later: &OrderedMap<K, V>,
+    earlier: &OrderedMap<K, V>,
+    since: impl Fn(V, V) -> D,
+) -> OrderedMap<K, D> {
+    let figure = |map: &OrderedMap<K, V>, key: K| map.get(&key).copied().unwrap_or_default();
     let keys = later.keys().chain(earlier.keys());
-    keys.map(|&key| (key, tally(later, key).since(tally(earlier, key))))
-        .filter(|(_, change)| *change != Tally::default())
+    keys.map(|&key| (key, since(figure(later, key), figure(earlier, key))))
+        .filter(|(_, change)| *change != D::default())
         .collect()
 }
 
@@ -182,7 +237,11 @@ impl<N: fmt::Display> Census<N> {
         };
         row(&self.total, format_args!("in all"))?;
         self.by_type.iter().try_for_each(|(name, tally)| row(tally, format_args!("{name}")))?;
-        self.by_group.iter().try_for_each(|(group, tally)| row(tally, format_args!("in group {group}")))
+        self.by_group.iter().try_for_each(|(group, tally)| row(tally, format_args!("in group {group}")))?;
+        self.spare_bytes.iter().try_for_each(|(name, bytes)| match signed {
+            true => write!(f, "\n{bytes:>+24}  spare capacity of {name}"),
+            false => write!(f, "\n{bytes:>24}  spare capacity of {name}"),
+        })
     }
 }
 

@@ -27,17 +27,19 @@ pub struct LeakedCycles {
 impl LeakedCycles {
     pub(crate) fn find(store: &Store) -> Self {
         let mut search = Search::new(store);
-        graph::owned_elsewhere(store, graph::counted(store)).for_each(|index| search.start_at(index));
+        graph::owned_elsewhere(store, graph::counted(store)).for_each(|object| search.start_at(object));
         // An object whose last owner another thread has just dropped is on its way out, with what it owns.
         graph::counted(store)
-            .filter(|&index| graph::is_ownerless(store, index))
-            .for_each(|index| search.start_at(index));
+            .filter(|&object| graph::is_ownerless(object))
+            .for_each(|object| search.start_at(object));
         search.run(|kind| kind == ReferenceKind::Strong, None);
 
-        let leaked: Vec<_> = graph::counted(store).filter(|&index| search.arrival(index).is_none()).collect();
+        let leaked: Vec<_> = graph::counted(store)
+            .filter(|&object| search.arrival(object.handle().slot()).is_none())
+            .collect();
         Self {
-            objects: leaked.iter().map(|&index| Description::of(store, index)).collect(),
-            census: Census::of_entries(store, leaked.iter().map(|&index| store.table.entry(index))),
+            objects: leaked.iter().map(|&object| Description::of(object)).collect(),
+            census: Census::of_objects(leaked.iter().copied()),
         }
     }
 

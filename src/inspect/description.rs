@@ -5,14 +5,15 @@ use core::fmt;
 
 use crate::reference::AnyHandle;
 use crate::reflect::Field;
-use crate::store::{EntryIndex, Flags, Store, TypeInfo};
+use crate::store::{Found, Store};
+use crate::types::TypeInfo;
 
 /// What ends an object's life. See [`Description::lifetime`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Lifetime {
     /// The program frees it.
     Manual,
-    /// It is dropped after its last [`Strong`](crate::Strong).
+    /// It is dropped after its last [`Strong`](crate::Strong), or is managed from then on if it was before.
     Counted {
         /// How many there are, inside the heap and outside. At zero it awaits `reclaim`.
         owners: usize,
@@ -22,11 +23,11 @@ pub enum Lifetime {
 }
 
 impl Lifetime {
-    pub(super) fn of(store: &Store, live: EntryIndex) -> Self {
-        match store.table.entry(live) {
-            entry if entry.has(Flags::COUNTED) => Self::Counted { owners: store.owners(live) },
-            entry if entry.has(Flags::MANAGED) => Self::Managed,
-            _ => Self::Manual,
+    pub(super) fn of(object: Found<&Store>) -> Self {
+        match object.count().map(|count| count.owners()) {
+            None | Some(0) if object.is_managed() => Self::Managed,
+            Some(owners) => Self::Counted { owners },
+            None => Self::Manual,
         }
     }
 }
@@ -55,19 +56,20 @@ pub struct Description {
     handle: AnyHandle,
     info: &'static TypeInfo,
     len: usize,
+    capacity: usize,
     lifetime: Lifetime,
     leased: bool,
 }
 
 impl Description {
-    pub(crate) fn of(store: &Store, live: EntryIndex) -> Self {
-        let entry = store.table.entry(live);
+    pub(crate) fn of(object: Found<&Store>) -> Self {
         Self {
-            handle: store.handle(live),
-            info: store.info(entry),
-            len: store.len(entry),
-            lifetime: Lifetime::of(store, live),
-            leased: store.is_lent(live),
+            handle: object.handle(),
+            info: object.info(),
+            len: object.len(),
+            capacity: object.capacity(),
+            lifetime: Lifetime::of(object),
+            leased: object.is_lent(),
         }
     }
 
@@ -101,6 +103,11 @@ impl Description {
         self.len * self.info.item_bytes
     }
 
+    /// The bytes of an array's capacity that its items do not fill.
+    pub fn spare_bytes(&self) -> usize {
+        (self.capacity - self.len) * self.info.item_bytes
+    }
+
     /// Whether it is manual, counted or managed.
     pub fn lifetime(&self) -> Lifetime {
         self.lifetime
@@ -126,6 +133,7 @@ impl fmt::Debug for Description {
             .field("type_name", &self.type_name())
             .field("array_len", &self.array_len())
             .field("bytes", &self.bytes())
+            .field("spare_bytes", &self.spare_bytes())
             .field("lifetime", &self.lifetime)
             .field("leased", &self.leased)
             .finish_non_exhaustive()

@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use crate::store::{EntryIndex, Role, Store};
+use crate::store::{Extent, Found, Store};
 
 /// A heap's budget from its first byte to its last, like a disk's partitions.
 ///
@@ -37,7 +37,7 @@ pub struct Span {
     pub live_bytes: usize,
     /// How many objects it holds.
     pub objects: usize,
-    /// Whether one of them is out on a lease, so that compaction cannot move the span.
+    /// Whether its object is out on a lease, so that compaction cannot move the span.
     pub leased: bool,
     /// What it is used for.
     #[cfg_attr(feature = "serde", serde(flatten))]
@@ -52,7 +52,7 @@ pub enum SpanKind {
     Bookkeeping,
     /// A page of the handle table.
     TablePage,
-    /// Equal slots for small objects of any type.
+    /// The slots of up to 64 small objects of one type, or the labels of as many large ones.
     Pool {
         /// The size of each slot.
         slot_bytes: usize,
@@ -72,59 +72,49 @@ pub enum SpanKind {
 
 impl Map {
     pub(crate) fn of_store(store: &Store) -> Self {
-        let mut map = Self { spans: Vec::new() };
-        map.extend_to(store.blocks_start(), SpanKind::Bookkeeping);
-        for block in store.region.blocks() {
-            // SAFETY: the walk gives current blocks, and STILL keeps them so while the store is borrowed.
-            let (bytes, role, objects) =
-                unsafe { (store.region.size(block), store.role(block), store.objects_in(block)) };
-            let mut span = Span::vacant(map.end(), bytes, SpanKind::of(store, role));
-            objects.for_each(|live| span.add_object(store, live));
-            map.spans.push(span);
+        let (mut spans, mut offset) = (Vec::<Span>::new(), 0);
+        for (bytes, extent) in store.extents().filter(|&(bytes, _)| bytes > 0) {
+            let mut span =
+                Span { offset, bytes, live_bytes: 0, objects: 0, leased: false, kind: SpanKind::of(&extent) };
+            match extent {
+                Extent::Pool { row, .. } => store.residents(row).for_each(|object| span.add_object(object)),
+                Extent::Body(object) => span.add_object(object),
+                Extent::Remains { bytes, is_lent, .. } => {
+                    (span.objects, span.live_bytes, span.leased) = (1, bytes, is_lent)
+                }
+                _ => {}
+            }
+            match spans.last_mut() {
+                Some(last) if last.kind == span.kind && matches!(span.kind, SpanKind::Bookkeeping) => {
+                    last.bytes += bytes
+                }
+                _ => spans.push(span),
+            }
+            offset += bytes;
         }
-        let arena_bytes = store.geometry.arena_bytes;
-        map.extend_to(arena_bytes - store.count_bytes(), SpanKind::Unused);
-        map.extend_to(arena_bytes, SpanKind::Counts);
-        map.extend_to(store.budget(), SpanKind::Unused);
-        map
-    }
-
-    fn end(&self) -> usize {
-        self.spans.last().map_or(0, |last| last.offset + last.bytes)
-    }
-
-    fn extend_to(&mut self, end: usize, kind: SpanKind) {
-        let offset = self.end();
-        match self.spans.last_mut() {
-            Some(last) if last.kind == kind => last.bytes += end - offset,
-            _ if end > offset => self.spans.push(Span::vacant(offset, end - offset, kind)),
-            _ => {}
-        }
+        Self { spans }
     }
 }
 
 impl Span {
-    fn vacant(offset: usize, bytes: usize, kind: SpanKind) -> Self {
-        Self { offset, bytes, live_bytes: 0, objects: 0, leased: false, kind }
-    }
-
-    fn add_object(&mut self, store: &Store, live: EntryIndex) {
+    fn add_object(&mut self, object: Found<&Store>) {
         self.objects += 1;
-        self.live_bytes += store.object_bytes(store.table.entry(live));
-        self.leased |= store.is_lent(live);
+        self.live_bytes += object.bytes();
+        self.leased |= object.is_lent();
     }
 }
 
 impl SpanKind {
-    fn of(store: &Store, role: Option<Role>) -> Self {
-        match role {
-            None => Self::Hole,
-            Some(Role::Types) => Self::Bookkeeping,
-            Some(Role::TablePage(_)) => Self::TablePage,
-            Some(Role::Pool(class)) => Self::Pool { slot_bytes: class.bytes() },
-            Some(Role::Object(live)) => {
-                Self::Object { type_name: (store.info(store.table.entry(live)).name)() }
-            }
+    fn of(extent: &Extent<'_>) -> Self {
+        match *extent {
+            Extent::Bookkeeping => Self::Bookkeeping,
+            Extent::TablePage => Self::TablePage,
+            Extent::Pool { slot_bytes, .. } => Self::Pool { slot_bytes },
+            Extent::Body(object) => Self::Object { type_name: (object.info().name)() },
+            Extent::Remains { info, .. } => Self::Object { type_name: (info.name)() },
+            Extent::Hole => Self::Hole,
+            Extent::Unused => Self::Unused,
+            Extent::Counts => Self::Counts,
         }
     }
 }

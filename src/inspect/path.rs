@@ -5,10 +5,9 @@ use core::fmt;
 
 use super::graph::{self, Arrival, Search};
 use super::{Description, Lifetime};
-use crate::reference::AnyHandle;
+use crate::reference::{AnyHandle, SlotId};
 use crate::reflect::{ReferenceKind, Visitor};
-use crate::store::{EntryIndex, Store};
-use crate::walk::{RootFollower, Roots};
+use crate::store::{RootFollower, Roots, Store};
 
 /// Why the first object of a [`Path`] is alive. The kinds are tried in this order.
 ///
@@ -43,35 +42,29 @@ pub struct Path {
 }
 
 impl Path {
-    pub(crate) fn find(
-        store: &Store,
-        goal: EntryIndex,
-        name_roots: impl FnOnce(&mut Roots<'_>),
-    ) -> Option<Self> {
+    pub(crate) fn find(store: &Store, goal: SlotId, name_roots: impl FnOnce(&mut Roots<'_>)) -> Option<Self> {
         let mut search = Search::new(store);
         name_roots(&mut Roots(&mut search));
         Self::search_from_each_root(search, goal)
     }
 
-    fn search_from_each_root(mut search: Search<'_>, goal: EntryIndex) -> Option<Self> {
+    fn search_from_each_root(mut search: Search<'_>, goal: SlotId) -> Option<Self> {
         let store = search.store;
         [Root::Named, Root::Manual, Root::OwnedOutside, Root::Leased, Root::Counted].into_iter().find_map(
             |root| {
-                let start = |index| search.start_at(index);
+                let start = |object| search.start_at(object);
                 match root {
                     Root::Named => {}
                     Root::Manual => store
-                        .alive_objects()
-                        .filter(|&index| Lifetime::of(store, index) == Lifetime::Manual)
+                        .objects()
+                        .filter(|&object| Lifetime::of(object) == Lifetime::Manual)
                         .for_each(start),
-                    Root::OwnedOutside => {
-                        graph::owned_elsewhere(store, store.alive_objects()).for_each(start)
-                    }
+                    Root::OwnedOutside => graph::owned_elsewhere(store, store.objects()).for_each(start),
                     // A leased object holds no references, so no other one can lead to the goal.
-                    Root::Leased => store.is_lent(goal).then_some(goal).into_iter().for_each(start),
-                    Root::Counted => graph::counted(store)
-                        .filter(|&index| !graph::is_ownerless(store, index))
-                        .for_each(start),
+                    Root::Leased => store.at(goal).into_iter().filter(|goal| goal.is_lent()).for_each(start),
+                    Root::Counted => {
+                        graph::counted(store).filter(|&object| !graph::is_ownerless(object)).for_each(start)
+                    }
                 }
                 search.run(keeps_alive, Some(goal));
                 Self::retrace(&search, root, goal)
@@ -79,14 +72,14 @@ impl Path {
         )
     }
 
-    fn retrace(search: &Search<'_>, root: Root, goal: EntryIndex) -> Option<Self> {
+    fn retrace(search: &Search<'_>, root: Root, goal: SlotId) -> Option<Self> {
         let (mut at, mut hops) = (goal, Vec::new());
         while let Arrival::From(holder, kind) = search.arrival(at)? {
-            hops.push((kind, Description::of(search.store, at)));
+            hops.push((kind, Description::of(search.store.at(at)?)));
             at = holder;
         }
         hops.reverse();
-        Some(Self { root, start: Description::of(search.store, at), hops })
+        Some(Self { root, start: Description::of(search.store.at(at)?), hops })
     }
 }
 

@@ -8,7 +8,8 @@ use std::io::{self, BufWriter, Write};
 use std::sync::Mutex;
 
 use super::OrderedMap;
-use crate::store::{Observer, TypeInfo};
+use crate::store::Observer;
+use crate::types::TypeInfo;
 
 const HEADER: &[u8] = b"# snugheap trace 1\n";
 const BUFFER_BYTES: usize = 64 << 10;
@@ -79,18 +80,18 @@ struct Recorder<W: Write> {
 }
 
 impl<W: Write + Send + 'static> Observer for Recorder<W> {
-    fn allocated(&mut self, entry: u32, bytes: usize, align: usize, info: &'static TypeInfo) {
+    fn allocated(&mut self, slot: u32, bytes: usize, align: usize, info: &'static TypeInfo) {
         let (number, declared) = self.types.insert_full((info.id, align), ());
         self.output.write(|out| {
             if declared.is_none() {
                 writeln!(out, "t {number} {align} {}", (info.name)())?;
             }
-            write_event(out, b'a', [entry as usize, bytes, number])
+            write_event(out, b'a', [slot as usize, bytes, number])
         });
     }
 
-    fn freed(&mut self, entry: u32) {
-        self.output.write(|out| write_event(out, b'f', [entry as usize]));
+    fn freed(&mut self, slot: u32) {
+        self.output.write(|out| write_event(out, b'f', [slot as usize]));
     }
 
     fn compacted(&mut self) {

@@ -27,6 +27,16 @@ pub(crate) enum Residence {
     Locked,
 }
 
+/// When an arena asks for huge pages. They make a large heap much faster, but the system may stall for
+/// milliseconds to find one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum HugePages {
+    Never,
+    /// When it is prefaulted or fully compacted, for the bytes that are in use then.
+    AtStalls,
+    Always,
+}
+
 /// Keeps an arena mapped.
 pub(crate) struct Backing {
     /// `None` for a caller's buffer.
@@ -47,10 +57,9 @@ pub(crate) struct Arena {
     gap_is_zero: bool,
     /// Pages go back to the system when they fall out of use.
     elastic: bool,
-    /// The part that may have huge pages.
+    huge_pages: HugePages,
+    /// The part that has asked for huge pages. The rest has declined them.
     huge: Range<usize>,
-    /// Huge pages are suspended, because the system would use them to refill discarded holes.
-    huge_suspended: bool,
 }
 
 impl Arena {
@@ -75,7 +84,8 @@ impl Arena {
     }
 
     fn new(backing: Backing, gap: Range<usize>) -> Self {
-        Self { backing, elastic: !gap.is_empty(), gap, gap_is_zero: true, huge: 0..0, huge_suspended: false }
+        let (elastic, huge_pages) = (!gap.is_empty(), HugePages::Never);
+        Self { backing, elastic, gap, gap_is_zero: true, huge_pages, huge: 0..0 }
     }
 
     pub(crate) fn base(&self) -> NonNull<u8> {
@@ -88,11 +98,6 @@ impl Arena {
 
     pub(crate) fn into_backing(self) -> Backing {
         self.backing
-    }
-
-    /// Whether the arena read as zero when it was made.
-    pub(crate) fn starts_zeroed(&self) -> bool {
-        self.backing.system.is_some()
     }
 
     /// The bytes that will read as zero when they are next committed.
@@ -110,16 +115,24 @@ impl Arena {
         if self.elastic { self.committed_front().saturating_sub(end.next_multiple_of(HUGE_PAGE)) } else { 0 }
     }
 
-    /// Asks for huge pages, which make a large heap much faster. The first bytes after `start` keep small
-    /// ones, so that a heap that is hardly used costs hardly any memory.
-    pub(crate) fn prefer_huge_pages(&mut self, start: usize) {
-        let start = if self.elastic { (start + HUGE_PAGE).next_multiple_of(HUGE_PAGE) } else { 0 };
-        self.huge = start..self.len() / HUGE_PAGE * HUGE_PAGE;
-        self.advise_huge_pages(true);
+    /// Asks for the huge pages that the settings allow, when no discarded hole is left. `stalled` is how
+    /// many bytes at the front are in use, if the program expects a pause now, and otherwise zero.
+    pub(crate) fn ask_for_huge_pages(&mut self, stalled: usize) {
+        match self.huge_pages {
+            HugePages::Never => {}
+            _ if !self.elastic => self.set_huge(0..self.len()),
+            // The ends keep small pages, so that a heap that is hardly used costs hardly any memory.
+            HugePages::Always => self.set_huge(HUGE_PAGE..self.len() - 1),
+            HugePages::AtStalls => self.set_huge(0..stalled.max(self.huge.end)),
+        }
     }
 
-    /// Makes a new arena resident, if `residence` asks for it.
-    pub(crate) fn settle(&mut self, residence: Residence) -> Result<(), SystemError> {
+    /// Sets a new arena's use of huge pages, and makes it resident if `residence` asks for that.
+    pub(crate) fn settle(&mut self, residence: Residence, huge_pages: HugePages) -> Result<(), SystemError> {
+        self.huge_pages = huge_pages;
+        // Some systems give huge pages to whoever does not decline them.
+        self.advise(0..self.len() / HUGE_PAGE * HUGE_PAGE, false);
+        self.ask_for_huge_pages(0);
         if residence != Residence::OnUse {
             for offset in (0..self.len()).step_by(System::page_size()) {
                 // SAFETY: such an arena has no gap, and holds nothing yet.
@@ -179,6 +192,9 @@ impl Arena {
         // A refusal may have taken effect in part, so the piece joins the gap either way.
         self.gap_is_zero &= system.decommit(piece.clone()).is_ok();
         self.gap = self.gap.start.min(piece.start)..self.gap.end.max(piece.end);
+        if self.huge_pages == HugePages::AtStalls {
+            self.set_huge(self.huge.start..self.huge.end.min(self.gap.start));
+        }
         piece.len()
     }
 
@@ -186,20 +202,29 @@ impl Arena {
     pub(crate) fn discard(&mut self, range: Range<usize>) {
         let range = whole_pages(range);
         if self.elastic && !range.is_empty() {
-            self.suspend_huge_pages(true);
+            // The system would refill the range to make a huge page.
+            self.set_huge(0..0);
             self.backing.system.iter().for_each(|system| system.discard(range.clone()));
         }
     }
 
-    pub(crate) fn suspend_huge_pages(&mut self, suspended: bool) {
-        if core::mem::replace(&mut self.huge_suspended, suspended) != suspended {
-            self.advise_huge_pages(!suspended);
-        }
+    /// As [`Self::discard`], for an arena whose heap is gone, and so also for a prefaulted one.
+    pub(crate) fn abandon(&mut self, range: Range<usize>) {
+        self.elastic = true;
+        self.discard(range.start..range.end.min(self.committed_front()));
     }
 
-    fn advise_huge_pages(&self, wanted: bool) {
-        if let Some(system) = self.backing.system.as_ref().filter(|_| !self.huge.is_empty()) {
-            system.advise_huge_pages(self.huge.clone(), wanted);
+    /// Every wish starts at the same offset, so only the difference of the ends needs new advice.
+    fn set_huge(&mut self, wanted: Range<usize>) {
+        let wanted = wanted.start..(wanted.end / HUGE_PAGE * HUGE_PAGE).max(wanted.start);
+        let before = core::mem::replace(&mut self.huge, wanted.clone());
+        self.advise(wanted.end.max(before.start)..before.end, false);
+        self.advise(before.end.max(wanted.start)..wanted.end, true);
+    }
+
+    fn advise(&self, range: Range<usize>, wants_huge_pages: bool) {
+        if let Some(system) = self.backing.system.as_ref().filter(|_| !range.is_empty()) {
+            system.advise_huge_pages(range, wants_huge_pages);
         }
     }
 }

@@ -8,5 +8,5 @@ pub(crate) mod poison;
 #[cfg_attr(not(all(feature = "std", any(unix, windows), not(miri))), path = "system_alloc.rs")]
 mod system;
 
-pub(crate) use arena::{Arena, Backing, Residence};
+pub(crate) use arena::{Arena, Backing, HugePages, Residence};
 pub use system::SystemError;

@@ -1,4 +1,4 @@
-//! The references that are only an index and a generation: `Handle`, `Weak` and `AnyHandle`.
+//! The references that are only a slot and a generation: `Handle`, `Weak` and `AnyHandle`.
 
 use core::fmt;
 use core::marker::PhantomData;
@@ -6,7 +6,7 @@ use core::num::NonZeroU64;
 
 use slotmap::{Key, KeyData};
 
-use super::compare_by_handle;
+use super::{SlotId, compare_by_handle};
 
 const ODD_GENERATION: NonZeroU64 = NonZeroU64::new(1 << 32).unwrap();
 
@@ -28,18 +28,21 @@ pub struct AnyHandle(NonZeroU64);
 impl AnyHandle {
     /// `generation` is odd.
     #[inline]
-    pub(crate) fn new(index: u32, generation: u32) -> Self {
-        Self(ODD_GENERATION | (u64::from(generation) << 32 | u64::from(index)))
+    pub(crate) fn new(slot: SlotId, generation: u32) -> Self {
+        Self(ODD_GENERATION | (u64::from(generation) << 32 | u64::from(slot.number())))
     }
 
     /// The handle as one number, never zero, to pass through a script or a C interface.
+    ///
+    /// The number is odd. So if it passes through an `f64` and is rounded, [`from_bits`](Self::from_bits)
+    /// refuses it.
     ///
     /// ```
     /// assert_ne!(snugheap::AnyHandle::default().to_bits(), 0);
     /// ```
     #[inline]
     pub fn to_bits(self) -> u64 {
-        { self.0 }.get()
+        self.key_bits().rotate_left(32)
     }
 
     /// The handle that [`to_bits`](Self::to_bits) gave, or `None` for bits that no handle has.
@@ -51,18 +54,23 @@ impl AnyHandle {
     /// ```
     #[inline]
     pub fn from_bits(bits: u64) -> Option<Self> {
-        Some(Self(ODD_GENERATION | bits)).filter(|handle| handle.to_bits() == bits)
+        Some(Self(ODD_GENERATION | bits.rotate_right(32))).filter(|handle| handle.to_bits() == bits)
     }
 
     #[inline]
-    pub(crate) fn index(self) -> u32 {
-        self.to_bits() as u32
+    fn key_bits(self) -> u64 {
+        { self.0 }.get()
+    }
+
+    #[inline]
+    pub(crate) fn slot(self) -> SlotId {
+        SlotId::numbered(self.key_bits() as u32)
     }
 
     /// Always odd.
     #[inline]
     pub(crate) fn generation(self) -> u32 {
-        (self.to_bits() >> 32) as u32
+        (self.key_bits() >> 32) as u32
     }
 
     /// Claims a type for the handle. Each access checks the claim.
@@ -78,11 +86,11 @@ impl Default for AnyHandle {
     }
 }
 
-/// By index, then generation, as `KeyData` is.
+/// By slot, then generation, as `KeyData` is.
 impl Ord for AnyHandle {
     #[inline]
     fn cmp(&self, other: &Self) -> core::cmp::Ordering {
-        self.to_bits().rotate_left(32).cmp(&other.to_bits().rotate_left(32))
+        self.to_bits().cmp(&other.to_bits())
     }
 }
 
@@ -95,7 +103,7 @@ impl PartialOrd for AnyHandle {
 
 impl fmt::Debug for AnyHandle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "#{}v{}", self.index(), self.generation())
+        write!(f, "#{}v{}", self.slot().number(), self.generation())
     }
 }
 
@@ -190,7 +198,7 @@ impl<T: ?Sized> From<KeyData> for Handle<T> {
 unsafe impl Key for AnyHandle {
     #[inline]
     fn data(&self) -> KeyData {
-        KeyData::from_ffi(self.to_bits())
+        KeyData::from_ffi(self.key_bits())
     }
 }
 

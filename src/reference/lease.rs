@@ -1,13 +1,16 @@
 //! An object on loan at a fixed address.
 //!
-//! LENT: while a count says that its object is leased, the heap does not read, move or drop the object.
+//! A lease is the one owner of a count of its own. A heap that is dropped first adds a second owner, which
+//! tells the lease to drop the object.
+//!
+//! LENT: while that count has an owner, the heap does not read, move or drop the object.
 
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-use super::{AnyHandle, Count, Handle, Rack};
+use super::{AnyHandle, Count, Handle, Queue};
 
 /// Sole access to an object at a fixed address, for an audio thread, a DMA transfer or a C library.
 ///
@@ -27,7 +30,7 @@ use super::{AnyHandle, Count, Handle, Rack};
 pub struct Lease<T: ?Sized> {
     object: NonNull<T>,
     handle: AnyHandle,
-    rack: NonNull<Rack>,
+    count: Count,
     /// Invariant in `T`, like `&mut T`, and may drop one.
     access: PhantomData<(*mut T, T)>,
 }
@@ -39,9 +42,9 @@ unsafe impl<T: ?Sized + Sync> Sync for Lease<T> {}
 
 impl<T: ?Sized> Lease<T> {
     /// # Safety
-    /// `count` is the object's, and the caller has just started its lease.
+    /// `count` is that of the object's loan, which has just begun.
     pub(crate) unsafe fn new(object: NonNull<T>, handle: AnyHandle, count: Count) -> Self {
-        Self { object, handle, rack: count.rack(), access: PhantomData }
+        Self { object, handle, count, access: PhantomData }
     }
 
     /// The handle that reaches the object again when the lease has ended.
@@ -77,21 +80,20 @@ impl<T: ?Sized> DerefMut for Lease<T> {
 
 impl<T: ?Sized> Drop for Lease<T> {
     fn drop(&mut self) {
-        /// Ends an orphaned lease after its object is dropped, even if that panics.
-        struct Orphan(Count);
+        /// Gives up the count after the object is dropped, even if that panics.
+        struct Inherited(Count);
 
-        impl Drop for Orphan {
+        impl Drop for Inherited {
             fn drop(&mut self) {
-                // SAFETY: HELD by the lease, which ends here.
-                unsafe { self.0.try_end_lease(true) };
+                // SAFETY: HELD through the owner that the heap added for this lease.
+                unsafe { self.0.remove_owner(Queue::Returned) };
             }
         }
 
-        let count = Count::new(self.rack, self.handle.index());
-        // SAFETY: HELD by this lease. If it is orphaned, the heap has left the object to it.
+        // SAFETY: HELD by this lease. If the heap is gone, it has left the object to the lease.
         unsafe {
-            if !count.try_end_lease(false) {
-                let _orphan = Orphan(count);
+            if self.count.end_lease() {
+                let _inherited = Inherited(self.count);
                 self.object.drop_in_place();
             }
         }

@@ -5,13 +5,15 @@ mod handle;
 mod lease;
 mod link;
 mod place;
+mod slot;
 mod strong;
 
-pub(crate) use count::{Count, Rack, Shared};
+pub(crate) use count::{Count, Queue, Rack, Shared};
 pub use handle::{AnyHandle, Handle, Weak};
 pub use lease::Lease;
 pub use link::{AnyLink, Link};
 pub(crate) use place::Place;
+pub(crate) use slot::{RowId, SLOTS, SlotId, slots_in};
 pub use strong::Strong;
 
 /// A typed reference that a heap can follow: [`Handle`], [`Link`], [`Weak`] or `&`[`Strong`].

@@ -6,13 +6,13 @@
 pub(crate) struct Place(u32);
 
 impl Place {
-    /// No object sits here: the arena starts with bookkeeping.
+    /// No object sits here: the first block lies higher.
     pub(crate) const NONE: Self = Self(0);
     pub(crate) const UNIT: usize = 8;
 
+    /// The place of the eight bytes that hold `offset`.
     #[inline]
     pub(crate) fn at(offset: usize) -> Self {
-        debug_assert!(offset.is_multiple_of(Self::UNIT));
         Self((offset / Self::UNIT) as u32)
     }
 
@@ -25,11 +25,5 @@ impl Place {
     #[inline(always)]
     pub(crate) fn opaque(self) -> Self {
         Self(crate::hint::opaque(self.0))
-    }
-
-    /// Wraps, so that adding a negated distance subtracts it.
-    #[inline]
-    pub(crate) fn plus_units(self, units: u32) -> Self {
-        Self(self.0.wrapping_add(units))
     }
 }

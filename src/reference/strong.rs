@@ -2,7 +2,7 @@
 
 use core::ptr::NonNull;
 
-use super::{AnyHandle, Count, Handle, Rack, compare_by_handle};
+use super::{AnyHandle, Count, Handle, Queue, Rack, compare_by_handle};
 
 /// A counted owner of an object: 16 bytes, also in an `Option`.
 ///
@@ -74,7 +74,7 @@ impl<T: ?Sized> Strong<T> {
 
     #[inline]
     fn count(&self) -> Count {
-        Count::new(self.rack, self.any().index())
+        Count::new(self.rack, self.any().slot().in_row())
     }
 }
 
@@ -93,7 +93,7 @@ impl<T: ?Sized> Drop for Strong<T> {
     #[inline]
     fn drop(&mut self) {
         // SAFETY: HELD by this owner, which ends here.
-        unsafe { self.count().remove_owner() }
+        unsafe { self.count().remove_owner(Queue::Released) }
     }
 }
 

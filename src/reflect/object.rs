@@ -23,7 +23,7 @@ use super::{Field, Visitor, VisitorMut};
 ///
 /// # Implementing it by hand
 ///
-/// Every item has a default. A type without references needs one line:
+/// An impl must say what its type refers to. A type without references needs one line:
 ///
 /// ```
 /// # use snugheap::{Holds, Object};
@@ -36,8 +36,18 @@ use super::{Field, Visitor, VisitorMut};
 /// assert!(!Holds::of::<Vec<Texture>>().references());
 /// ```
 ///
-/// Without that line the type is taken to hold references of every kind, so an impl that only overrides
-/// [`visit`](Self::visit) is traced correctly.
+/// Without that line the type is taken to hold references of every kind, and must show them in
+/// [`visit`](Self::visit). With neither, a program that stores the type does not build, since the collector
+/// would free what it refers to:
+///
+/// ```compile_fail,E0080
+/// struct Squad(snugheap::Handle<u32>);
+///
+/// impl snugheap::Object for Squad {}
+///
+/// snugheap::Heap::new(1 << 20)?.alloc(Squad(Default::default()))?;
+/// # Ok::<(), snugheap::Error>(())
+/// ```
 ///
 /// The trait is safe. A wrong impl can leak an object, let the collector free one whose handles then go
 /// stale, or leave a link slow. It cannot corrupt memory.
@@ -76,6 +86,12 @@ pub trait Object: Send + Sync + 'static {
     /// The cost is linear in the parts that are not [leaves](Self::LEAF). See [`Visitor`] for an example.
     #[inline]
     fn visit(&self, visitor: &mut dyn Visitor) {
+        const {
+            assert!(
+                Self::LEAF,
+                "this `impl Object` says nothing about its references: derive it, write `visit`, or set `const LEAF: bool = true` if it holds none"
+            );
+        }
         let _ = visitor;
     }
 

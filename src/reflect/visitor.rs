@@ -28,7 +28,7 @@ pub enum ReferenceKind {
 /// ```
 /// use snugheap::{AnyHandle, Object, ReferenceKind};
 ///
-/// let target = AnyHandle::from_bits(1 << 32 | 7).unwrap();
+/// let target = AnyHandle::from_bits(7 << 32 | 1).unwrap();
 /// let mut found = Vec::new();
 /// (1.5, vec![None, Some(target)]).visit(&mut |kind, target| found.push((kind, target)));
 /// assert_eq!(found, [(ReferenceKind::Handle, target)]);
@@ -57,7 +57,7 @@ impl<F: FnMut(ReferenceKind, AnyHandle)> Visitor for F {
 /// ```
 /// use snugheap::{AnyHandle, AnyLink, Object};
 ///
-/// let mut handles = [AnyHandle::from_bits(1 << 32 | 7); 3];
+/// let mut handles = [AnyHandle::from_bits(7 << 32 | 1); 3];
 /// let mut links = 0;
 /// handles.visit_mut(&mut |_: &mut AnyLink| links += 1);
 /// assert_eq!(links, 0); // a handle has no place to fix up
@@ -65,6 +65,13 @@ impl<F: FnMut(ReferenceKind, AnyHandle)> Visitor for F {
 pub trait VisitorMut {
     /// Called once for each link, whether its target is live or stale.
     fn link(&mut self, link: &mut AnyLink);
+
+    /// Whether a collection should show its next `items`. A step says no once it has spent its limit, and
+    /// the links that are left out still work. A long collection asks every few dozen items.
+    fn goes_on(&mut self, items: usize) -> bool {
+        let _ = items;
+        true
+    }
 }
 
 impl<F: FnMut(&mut AnyLink)> VisitorMut for F {

@@ -21,6 +21,18 @@ impl Block {
         Self(NonZeroU32::new((offset / GRANULE) as u32).unwrap_or(NonZeroU32::MAX))
     }
 
+    /// The block's number, which is not zero and below 2^31.
+    #[inline]
+    pub(crate) fn number(self) -> u32 {
+        self.0.get()
+    }
+
+    /// The inverse of [`Self::number`].
+    #[inline]
+    pub(crate) fn from_number(number: u32) -> Option<Self> {
+        NonZeroU32::new(number).map(Self)
+    }
+
     /// How many bytes above the base the payload starts.
     #[inline]
     pub(crate) fn offset(self) -> usize {

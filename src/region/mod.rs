@@ -194,13 +194,21 @@ impl Region {
         }
     }
 
-    /// The holes that [`Self::find_hole`] passes over: those of nearly the same size. Walks one list.
-    pub(crate) fn find_close_hole(&self, bytes: usize) -> Option<Block> {
+    /// Searches the holes that [`Self::find_hole`] passes over, which are of nearly the same size, and puts
+    /// one that fits where that looks. Walks one list.
+    pub(crate) fn promote_close_hole(&mut self, bytes: usize) -> bool {
         if bytes > self.hole_bytes {
-            return None;
+            return false;
         }
-        // SAFETY: MERGED: the lists hold holes.
-        self.holes_in(Bin::of(granules(bytes))).find(|&hole| unsafe { self.size(hole) } >= bytes)
+        // SAFETY: MERGED: the lists hold holes, and this one goes back on its own.
+        unsafe {
+            let found = self.holes_in(Bin::of(granules(bytes))).find(|&hole| self.size(hole) >= bytes);
+            found.inspect(|&hole| {
+                self.unlist(hole);
+                self.list(hole, self.granules_of(hole));
+            })
+        }
+        .is_some()
     }
 
     /// One hole from each bin in use, the largest first.

@@ -1,28 +1,38 @@
 //! Moves used blocks into the free space beside them.
 
+use core::ptr::NonNull;
+
 use super::block::granules;
-use super::{AFTER_HOLE, Block, GRANULE, HEADER, Region, SIZE, TAG};
+use super::{AFTER_HOLE, Block, HEADER, Region, SIZE, TAG};
 use crate::memory::poison;
 
 impl Region {
-    /// Moves a used block down to the start of the hole right before it, with the first `kept` bytes
-    /// of its payload. The block is then named `hole`.
-    pub(crate) unsafe fn slide_down(&mut self, used: Block, hole: Block, kept: usize) {
+    /// Moves a used block down to the start of the hole right before it, where it has `bytes`, at most its
+    /// size now. `copy` is given the new payload, which may overlap the old. The block is then named `hole`.
+    #[inline]
+    pub(crate) unsafe fn slide_down(
+        &mut self,
+        used: Block,
+        hole: Block,
+        bytes: usize,
+        copy: impl FnOnce(NonNull<u8>),
+    ) {
         // SAFETY: the two are neighbours, so the copy stays within them (OWNED). They swap order,
         // and freeing the upper one restores MERGED.
         unsafe {
-            let (size, gap, tag) =
-                (self.granules_of(used), self.granules_of(hole), self.word(used, TAG).read());
+            let (end, tag) = (self.after(used), self.word(used, TAG).read());
+            let rest = hole.plus(granules(bytes));
             self.unlist(hole);
-            self.occupy(hole, size as usize * GRANULE);
-            self.occupy(used, size as usize * GRANULE);
-            self.payload(used).copy_to(self.payload(hole), kept);
-            let vacated = used.max(hole.plus(size));
-            poison::vacate(self.payload(vacated), used.plus(size).offset() - vacated.offset() - HEADER);
-            self.occupy(hole.plus(size), HEADER);
-            self.write_header(hole, size, tag);
-            self.write_header(hole.plus(size), gap, 0);
-            self.merge_away(hole.plus(size), gap);
+            self.occupy(hole, bytes);
+            self.occupy(used, end.offset() - used.offset());
+            copy(self.payload(hole));
+            let vacated = used.max(rest);
+            poison::vacate(self.payload(vacated), end.offset() - vacated.offset() - HEADER);
+            self.occupy(rest, HEADER);
+            self.write_header(hole, granules(bytes), tag);
+            let gap = granules(end.offset() - rest.offset());
+            self.write_header(rest, gap, 0);
+            self.merge_away(rest, gap);
         }
     }
 

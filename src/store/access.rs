@@ -1,104 +1,102 @@
-//! From a handle to its object.
+//! The fast way from a typed handle to its object.
 
+use core::any::TypeId;
 use core::ptr::NonNull;
 
-use super::{Body, Entry, EntryIndex, Storable, Store, TypeInfo};
-use crate::error::Error;
-use crate::hint::cold;
+use super::Store;
+use super::found::Away;
+use crate::hint::{cold, prefetch};
+use crate::pools::{Cell, Format};
 use crate::reference::{AnyHandle, Place};
+use crate::types::{Items, Storable, TypeInfo};
+
+/// An object that is in its slot, or in a body with no lease on record and the type of its row.
+#[derive(Clone, Copy)]
+pub(super) enum Reached {
+    Home(Cell<'static>),
+    Away(Away),
+}
 
 impl Store {
-    /// The visible entry that `handle` names, if its object has the `expected` type.
+    /// The object, unless it is stale, of another type or leased. A `hint` is where it probably is.
     #[inline(always)]
-    pub(crate) fn reach_quickly(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<EntryIndex> {
-        let (index, entry) = self.table.visible(handle)?;
-        if !self.has_type(entry, expected) {
-            cold();
-            return None;
-        }
-        Some(index)
-    }
-
-    /// The entry of a live object of the `expected` type, which may be leased.
-    #[inline]
-    pub(crate) fn alive_as(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<EntryIndex> {
-        let (index, entry) = self.table.alive(handle)?;
-        self.has_type(entry, expected).then_some(index)
-    }
-
-    /// As [`Self::alive_as`], but says why not.
-    #[inline]
-    pub(crate) fn find(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<EntryIndex, Error> {
-        self.alive_as(handle, expected).ok_or_else(|| self.why_not_found(handle, expected))
-    }
-
-    /// The entry of an object that is not lent. Clears up after a lease that has ended, so it is visible.
-    #[inline]
-    pub(crate) fn reach_mut(
-        &mut self,
-        handle: AnyHandle,
-        expected: Option<&TypeInfo>,
-    ) -> Result<EntryIndex, Error> {
-        self.reach_quickly(handle, expected).map_or_else(|| self.reach_mut_slowly(handle, expected), Ok)
-    }
-
-    #[cold]
-    fn reach_mut_slowly(
-        &mut self,
-        handle: AnyHandle,
-        expected: Option<&TypeInfo>,
-    ) -> Result<EntryIndex, Error> {
-        let index = self.find(handle, expected)?;
-        if self.settle_lease(index) { Ok(index) } else { Err(Error::Leased) }
+    pub(crate) fn get<T: Storable + ?Sized>(&self, handle: AnyHandle, hint: Option<Place>) -> Option<&T> {
+        // SAFETY: LIVE puts a `T` there, and STILL keeps it so while `self` is borrowed.
+        Some(unsafe { self.object(handle, hint)?.as_ref() })
     }
 
     #[inline(always)]
-    fn has_type(&self, live: &Entry, expected: Option<&TypeInfo>) -> bool {
-        expected.is_none_or(|expected| self.types.is(live.kind(), expected.id))
+    pub(crate) fn get_mut<T: Storable + ?Sized>(
+        &mut self,
+        handle: AnyHandle,
+        hint: Option<Place>,
+    ) -> Option<&mut T> {
+        // SAFETY: as for `get`, and the borrow is exclusive.
+        Some(unsafe { self.object(handle, hint)?.as_mut() })
     }
 
-    #[cold]
-    fn why_not_found(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Error {
-        match self.table.alive(handle).zip(expected) {
-            Some(((_, entry), expected)) => {
-                Error::WrongType { expected: (expected.name)(), found: (self.info(entry).name)() }
-            }
-            None => self.table.diagnose(handle),
-        }
-    }
-
-    /// The object that `handle` names, if the heap may touch it and it is a `T`.
-    ///
-    /// With a `hint` that proves right, the address comes from the hint and not from the entry. The
-    /// processor predicts that, and overlaps the two cache misses.
+    /// Where the object is until the store is next borrowed mutably. Objects of different handles do not overlap.
     #[inline(always)]
     pub(crate) fn object<T: Storable + ?Sized>(
         &self,
         handle: AnyHandle,
         hint: Option<Place>,
     ) -> Option<NonNull<T>> {
-        if let Some(index) = self.reach_quickly(handle, Some(TypeInfo::of::<T>())) {
-            let entry = self.table.entry(index);
-            match hint {
-                None => return Some(self.body(entry).typed()),
-                Some(hint) if entry.place == hint.opaque() => {
-                    return Some(Body { first: self.address(hint), len: self.len(entry) }.typed());
+        let info = TypeInfo::of::<T>();
+        let hinted = |hint: Place| self.base.as_ptr().wrapping_add(hint.offset());
+        if let Some(hint) = hint {
+            prefetch(hinted(hint));
+        }
+        let items = match self.reach::<T>(handle) {
+            // SAFETY: LIVE.
+            Some(Reached::Home(cell)) => unsafe { cell.items(info) },
+            Some(Reached::Away(away)) => {
+                let items = away.body.items();
+                // The processor predicts that the hint is right, and reads the object without waiting for the
+                // check. It must not learn that the two are equal, or it would use the one that comes late.
+                match hint.filter(|&hint| hinted(hint) == items.first.as_ptr()) {
+                    // SAFETY: it is the same address.
+                    Some(hint) => {
+                        Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items }
+                    }
+                    None => items,
                 }
-                Some(_) => {}
+            }
+            None => self.items_slowly(handle, info)?,
+        };
+        Some(items.typed())
+    }
+
+    #[inline(always)]
+    pub(super) fn reach<T: Storable + ?Sized>(&self, handle: AnyHandle) -> Option<Reached> {
+        let (info, slot) = (TypeInfo::of::<T>(), handle.slot());
+        let row = self.table.row(slot.row())?;
+        if !self.types.is(row.kind(), TypeId::of::<T>()) {
+            return None;
+        }
+        let has_slots = info.is_array || Format::of(info, 1).is_some();
+        let pool = self.pool(row);
+        if has_slots {
+            let slot_bytes = if info.is_array { pool.format().slot_bytes() } else { info.item_bytes };
+            // SAFETY: an object is at home only in a slot of that size. The caller borrows the store.
+            let cell = unsafe { pool.cell_of_size(slot.in_row(), slot_bytes)?.detach() };
+            if cell.generation(info) == handle.generation() {
+                return Some(Reached::Home(cell));
+            }
+            if !info.is_array {
+                cold();
             }
         }
-        self.body_slowly(handle, TypeInfo::of::<T>()).map(Body::typed)
+        let cell = pool.cell(slot.in_row())?;
+        // SAFETY: the word names the block.
+        let (away, generation) = unsafe { self.labelled(row, cell, cell.word().body()?) };
+        (generation == handle.generation() && away.body.lodging().is_none()).then_some(Reached::Away(away))
     }
 
+    /// Finds an object whose lease has ended, or that has been replaced by one of another type.
     #[cold]
     #[inline(never)]
-    fn body_slowly(&self, handle: AnyHandle, expected: &TypeInfo) -> Option<Body> {
-        let index = self.alive_as(handle, Some(expected)).filter(|&index| !self.is_lent(index))?;
-        Some(self.body(self.table.entry(index)))
-    }
-
-    #[inline]
-    pub(crate) fn info(&self, live: &Entry) -> &'static TypeInfo {
-        self.types.get(live.kind()).info
+    fn items_slowly(&self, handle: AnyHandle, info: &TypeInfo) -> Option<Items> {
+        self.alive(handle, Some(info)).filter(|found| !found.is_lent()).map(|found| found.site.items)
     }
 }

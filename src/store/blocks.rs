@@ -1,314 +1,207 @@
-//! What the region's blocks hold, and how the store gets them.
+//! What each block of the region is for, and how blocks are taken from the arena and given back.
 
+use alloc::collections::BTreeMap;
+use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::Store;
-use super::entry::{Entry, EntryIndex, Housing, MAX_SHORT_LEN};
-use super::pools::Pool;
-use super::request::Request;
-use super::size_class::SizeClass;
-use super::storable::Body;
+use super::{Found, Store};
 use crate::error::Error;
-use crate::reference::Place;
-use crate::region::{Block, GRANULE, HEADER, block_bytes};
+use crate::pools::Shape;
+use crate::reference::{RowId, SlotId, slots_in};
+use crate::region::{Block, GRANULE, HEADER, Region};
+use crate::types::{Kind, TypeInfo};
 
-/// Why the store could not serve a request as it is laid out now.
-#[derive(Debug)]
-pub(crate) enum Shortage {
-    /// It needs a hole of this size.
-    Hole(usize),
-    /// It needs this much room between the last block and the count pages.
-    AboveTop(usize),
-    /// No compaction can help.
-    Refused(Error),
-}
+const BODY: u32 = 1 << 30;
+const NUMBER_BITS: u32 = 24;
 
-impl<E: Into<Error>> From<E> for Shortage {
-    fn from(error: E) -> Self {
-        Self::Refused(error.into())
-    }
-}
-
-/// What a used block holds. It is kept in the block's tag.
+/// What refers to a used block. It is kept as the block's tag.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
-    Object(EntryIndex),
-    TablePage(usize),
-    Pool(SizeClass),
-    Types,
+pub(super) enum Role {
+    Directory,
+    TypeIndex,
+    Page(u32),
+    Type(Kind),
+    Pool(RowId),
+    Body(SlotId),
+    /// The request in hand. The block holds nothing yet.
+    Held,
+    /// A body whose slot is free already. It stays where it is until its object is dropped.
+    Remains,
 }
-
-const PAGE_TAGS: u32 = EntryIndex::LIMIT;
-const POOL_TAGS: u32 = PAGE_TAGS + (1 << 29);
-const TYPES_TAG: u32 = POOL_TAGS + SizeClass::ROUNDED_COUNT as u32;
 
 impl Role {
     #[inline]
     pub(super) fn tag(self) -> u32 {
-        match self {
-            Self::Object(index) => index.0,
-            Self::TablePage(row) => PAGE_TAGS + row as u32,
-            Self::Pool(class) => POOL_TAGS + class.index() as u32,
-            Self::Types => TYPES_TAG,
-        }
+        let (sort, number) = match self {
+            Self::Body(slot) => return BODY | slot.number(),
+            Self::Pool(row) => (0, row.number()),
+            Self::Page(page) => (1, page),
+            Self::Type(kind) => (2, kind.number().into()),
+            Self::TypeIndex => (2, 0),
+            Self::Directory => (3, 0),
+            Self::Held => (4, 0),
+            Self::Remains => (5, 0),
+        };
+        sort << NUMBER_BITS | number
     }
 
     #[inline]
     fn from_tag(tag: u32) -> Self {
-        match tag {
-            ..PAGE_TAGS => Self::Object(EntryIndex(tag)),
-            PAGE_TAGS..POOL_TAGS => Self::TablePage((tag - PAGE_TAGS) as usize),
-            POOL_TAGS..TYPES_TAG => Self::Pool(SizeClass::from_index(tag - POOL_TAGS)),
-            _ => Self::Types,
+        let number = tag % (1 << NUMBER_BITS);
+        match tag >> NUMBER_BITS {
+            _ if tag & BODY != 0 => Self::Body(SlotId::numbered(tag & !BODY)),
+            0 => Self::Pool(RowId::numbered(number)),
+            1 => Self::Page(number),
+            2 => Kind::numbered(number as u16).map_or(Self::TypeIndex, Self::Type),
+            3 => Self::Directory,
+            4 => Self::Held,
+            _ => Self::Remains,
         }
     }
 }
 
-/// Sits right before an object that is too long for its entry, or more aligned than a block.
-///
-/// Its block has [`spare_bytes`], which hold the prefix and the padding wherever the block moves.
-/// So the block's size never depends on its place, and `available` can be exact.
-#[derive(Clone, Copy)]
-#[repr(C, align(16))]
-pub(super) struct Prefix {
-    pub(super) len: usize,
-    /// What the object can grow to, in units of a place.
-    room: u32,
-    /// How far into the block's payload the object starts.
-    offset: u16,
-    pub(super) align: u16,
-}
-
-impl Prefix {
-    #[inline]
-    pub(super) fn room(&self) -> usize {
-        self.room as usize * Place::UNIT
-    }
-}
-
-pub(crate) const PREFIX_BYTES: usize = size_of::<Prefix>();
-
-/// The size and form of the block for one object.
-#[derive(Clone, Copy)]
-pub(crate) struct BlockPlan {
-    pub(crate) bytes: usize,
-    /// The alignment, if the object needs a prefix.
-    pub(super) prefixed: Option<usize>,
-}
-
-impl BlockPlan {
-    /// `bytes` is from [`Request::bytes`]. A prefix also remembers an alignment that was chosen.
-    #[inline]
-    pub(super) fn new(request: &Request, bytes: usize, keep_prefix: bool) -> Self {
-        let unusual = request.capacity > MAX_SHORT_LEN || request.align > request.info.align.min(GRANULE);
-        let prefixed = (keep_prefix || unusual).then_some(request.align);
-        Self { bytes: block_bytes(bytes + prefixed.map_or(0, spare_bytes)), prefixed }
-    }
-}
-
-/// What a prefixed block spends on its prefix and padding.
-#[inline]
-fn spare_bytes(align: usize) -> usize {
-    align.max(size_of::<Prefix>())
+/// What one stretch of the arena is used for.
+pub(crate) enum Extent<'store> {
+    Bookkeeping,
+    TablePage,
+    /// Its slots, and the row that says which hold an object.
+    Pool {
+        slot_bytes: usize,
+        row: RowId,
+    },
+    Body(Found<&'store Store>),
+    /// The body of an object that has been freed and not yet dropped.
+    Remains {
+        info: &'static TypeInfo,
+        bytes: usize,
+        is_lent: bool,
+    },
+    Hole,
+    Unused,
+    Counts,
 }
 
 impl Store {
-    #[inline]
-    pub(crate) fn address(&self, place: Place) -> NonNull<u8> {
-        // SAFETY: an offset of less than the budget from a mapped address does not wrap to null.
-        unsafe { NonNull::new_unchecked(self.table.base().as_ptr().wrapping_add(place.offset())) }
+    /// The whole budget, from its first byte up: the size of each stretch, and its use.
+    pub(crate) fn extents(&self) -> impl Iterator<Item = (usize, Extent<'_>)> {
+        let remains: BTreeMap<_, _> = self.remains().map(|remains| (remains.block, remains)).collect();
+        let blocks = self.region.blocks().map(move |block| {
+            // SAFETY: the walk gives current blocks.
+            let (bytes, role) = unsafe { (self.region.size(block), self.role(block)) };
+            let extent = match role {
+                None => Extent::Hole,
+                Some(Role::Directory | Role::TypeIndex | Role::Type(_)) => Extent::Bookkeeping,
+                Some(Role::Page(_)) => Extent::TablePage,
+                Some(Role::Pool(row)) => {
+                    Extent::Pool { slot_bytes: self.row(row).pool().format().slot_bytes(), row }
+                }
+                Some(Role::Body(slot)) => Extent::Body(self.at(slot).expect("a body's slot is live")),
+                Some(Role::Held | Role::Remains) => {
+                    let (info, bytes) = self.describe_remains(&remains[&block]);
+                    Extent::Remains { info, bytes, is_lent: remains[&block].is_lent }
+                }
+            };
+            (bytes, extent)
+        });
+        let above = [
+            (self.arena.len() - self.used_bytes(), Extent::Unused),
+            (self.counts.bytes(), Extent::Counts),
+            (self.budget - self.arena.len(), Extent::Unused),
+        ];
+        core::iter::once((self.blocks_start(), Extent::Bookkeeping)).chain(blocks).chain(above)
     }
 
-    /// The items of a live entry's object.
-    #[inline]
-    pub(crate) fn body(&self, entry: &Entry) -> Body {
-        Body { first: self.address(entry.place), len: self.len(entry) }
+    /// The objects that are at home in a row's pool.
+    pub(crate) fn residents(&self, row: RowId) -> impl Iterator<Item = Found<&Self>> {
+        let live = self.table.row(row).map_or(0, |row| row.live());
+        slots_in(live).filter_map(move |slot| self.at(row.slot(slot))).filter(|found| !found.has_body())
     }
 
-    #[inline]
-    pub(crate) fn len(&self, entry: &Entry) -> usize {
-        if entry.housing() == Housing::PrefixedBlock { self.prefix(entry).len } else { entry.short_len() }
-    }
-
-    /// The size of a live entry's object.
-    #[inline]
-    pub(crate) fn object_bytes(&self, entry: &Entry) -> usize {
-        self.len(entry) * self.types.get(entry.kind()).info.item_bytes
-    }
-
-    /// The bytes that a live entry's object can grow to where it is.
-    #[inline]
-    pub(crate) fn room(&self, entry: &Entry) -> usize {
-        match entry.housing() {
-            Housing::Slot(class) => class.bytes(),
-            // SAFETY: HOUSED.
-            Housing::Block => unsafe { self.region.size(Block::at(entry.place.offset())) - HEADER },
-            Housing::PrefixedBlock => self.prefix(entry).room(),
-        }
-    }
-
-    /// The block that a live entry's object has to itself.
-    #[inline]
-    pub(crate) fn own_block(&self, entry: &Entry) -> Option<Block> {
-        match entry.housing() {
-            Housing::Slot(_) => None,
-            Housing::Block => Some(Block::at(entry.place.offset())),
-            Housing::PrefixedBlock => {
-                Some(Block::at(entry.place.offset() - usize::from(self.prefix(entry).offset)))
-            }
-        }
-    }
-
-    #[inline]
-    pub(super) fn prefix(&self, entry: &Entry) -> Prefix {
-        debug_assert_eq!(entry.housing(), Housing::PrefixedBlock);
-        // SAFETY: HOUSED.
-        unsafe { self.prefix_before(entry.place).read() }
-    }
-
-    #[inline]
-    pub(super) fn prefix_before(&self, place: Place) -> NonNull<Prefix> {
-        self.address(place.plus_units(((size_of::<Prefix>() / Place::UNIT) as u32).wrapping_neg())).cast()
-    }
-
-    /// Where the object of a prefixed block starts.
-    pub(super) fn place_after_prefix(&self, block: Block, align: usize) -> Place {
-        let earliest = block.offset() + size_of::<Prefix>();
-        Place::at(earliest + ((self.table.base().addr().get() + earliest).wrapping_neg() & (align - 1)))
-    }
-
-    /// Points a live entry at its object of `len` items in `block`, and writes the prefix if there is one.
-    ///
-    /// # Safety
-    /// `block` is the entry's, was sized by a plan with this `prefixed`, and the items are or will be
-    /// where this puts them.
-    #[inline]
-    pub(super) unsafe fn house(
-        &mut self,
-        index: EntryIndex,
-        block: Block,
-        prefixed: Option<usize>,
-        len: usize,
-    ) {
-        let Some(align) = prefixed else {
-            return self.table.entry_mut(index).rehouse(Place::at(block.offset()), Housing::Block, len);
-        };
-        let place = self.place_after_prefix(block, align);
-        let offset = (place.offset() - block.offset()) as u16;
-        // SAFETY: the plan left room for the prefix.
-        unsafe {
-            let room = ((self.region.size(block) - HEADER - spare_bytes(align)) / Place::UNIT) as u32;
-            self.prefix_before(place).write(Prefix { len, room, offset, align: align as u16 });
-        }
-        self.table.entry_mut(index).rehouse(place, Housing::PrefixedBlock, 0);
-    }
-
-    /// What a block holds, or `None` for a hole.
-    ///
-    /// # Safety
-    /// `block` is a current block of the region.
-    #[inline]
-    pub(crate) unsafe fn role(&self, block: Block) -> Option<Role> {
-        // SAFETY: the caller's promise.
-        unsafe { self.region.tag(block) }.map(Role::from_tag)
-    }
-
-    /// The entries of the objects in a block.
-    ///
-    /// # Safety
-    /// `block` is a current block of the region.
-    pub(crate) unsafe fn objects_in(&self, block: Block) -> impl Iterator<Item = EntryIndex> {
-        // SAFETY: the caller's promise, and the tag says what the block is.
-        let (own, pool) = unsafe {
-            match self.role(block) {
-                Some(Role::Object(index)) => (Some(index), None),
-                Some(Role::Pool(class)) => (None, Some(self.pool(block, class))),
-                _ => (None, None),
-            }
-        };
-        own.into_iter().chain(pool.into_iter().flat_map(|pool| pool.objects(&self.table)))
-    }
-
-    /// # Safety
-    /// `block` is a current block of the region.
-    pub(crate) unsafe fn holds_lent(&self, block: Block) -> bool {
-        // SAFETY: the caller's promise.
-        unsafe { self.objects_in(block) }.any(|index| self.is_lent(index))
-    }
-
-    /// The pool of a live or paired entry's slot.
-    #[inline]
-    pub(crate) fn pool_of(&self, slot: Place) -> Pool {
-        // SAFETY: by CARDED the block is a current one.
-        match self.pools.block_of(slot).map(|block| (block, unsafe { self.role(block) })) {
-            // SAFETY: its tag says so.
-            Some((block, Some(Role::Pool(class)))) => unsafe { self.pool(block, class) },
-            _ => unreachable!("a slot lies in a pool"),
-        }
-    }
-
-    /// # Safety
-    /// `block` is a pool of `class`, and the view is used only while that stays so.
-    #[inline]
-    pub(crate) unsafe fn pool(&self, block: Block, class: SizeClass) -> Pool {
-        // SAFETY: the caller's promise.
-        unsafe { self.pools.view(block, class) }
-    }
-
-    /// Records that a live entry's slot, of `class`, is now that entry's.
-    #[inline]
-    pub(super) fn adopt_slot(&mut self, index: EntryIndex, class: SizeClass) {
-        let slot = self.table.entry(index).place;
-        // SAFETY: by CARDED that is the slot's pool. Knowing its class spares a look at its tag.
-        let pool = unsafe { self.pool(self.pools.block_of(slot).expect("a slot lies in a pool"), class) };
-        pool.set_owner(pool.slot_number(slot), index);
-    }
-
-    #[inline]
-    pub(super) fn allocate_block(&mut self, bytes: usize, role: Role) -> Result<Block, Shortage> {
-        match self.region.allocate(bytes, role.tag()) {
-            Some(block) => Ok(block),
-            None => self.allocate_block_slowly(bytes, role),
-        }
-    }
-
-    #[cold]
-    fn allocate_block_slowly(&mut self, bytes: usize, role: Role) -> Result<Block, Shortage> {
-        if self.prepare_top(bytes)? {
-            return self.region.extend(bytes, role.tag()).ok_or(Shortage::Hole(bytes));
-        }
-        let hole = self.region.find_close_hole(bytes).ok_or(Shortage::Hole(bytes))?;
-        // SAFETY: the hole fits.
-        Ok(unsafe { self.region.carve(hole, bytes, role.tag()) })
-    }
-
-    /// The bytes between the last block and the count pages, committed or not.
+    /// The free bytes between the last block and the counts.
     #[inline]
     pub(crate) fn room_above_top(&self) -> usize {
         self.region_ceiling() - self.region.end()
     }
 
-    /// Lets the region's top rise by `bytes`, if the budget has that room.
-    pub(crate) fn prepare_top(&mut self, bytes: usize) -> Result<bool, Error> {
+    /// Whether a block of `bytes` can be had at once.
+    #[inline]
+    pub(crate) fn has_room_for(&self, bytes: usize) -> bool {
+        bytes <= self.room_above_top() || self.region.find_hole(bytes).is_some()
+    }
+
+    /// As [`Self::has_room_for`], but it also searches the holes of nearly that size, which takes longer.
+    pub(crate) fn seek_room_for(&mut self, bytes: usize) -> bool {
+        self.has_room_for(bytes) || self.region.promote_close_hole(bytes)
+    }
+
+    /// The size of the largest free piece, or within a sixteenth of it.
+    pub(crate) fn large_piece(&self) -> usize {
+        // SAFETY: the region names current holes.
+        let hole = self.region.large_holes().next().map_or(0, |hole| unsafe { self.region.size(hole) });
+        hole.max(self.room_above_top())
+    }
+
+    /// The bytes of an array that fits the largest free piece, with a new pool. It walks one list of holes.
+    pub(crate) fn largest_array(&self) -> usize {
+        let piece = self.region.largest_hole().max(self.room_above_top());
+        piece.saturating_sub(4 * GRANULE)
+    }
+
+    /// How far the committed bytes reach from the arena's front.
+    pub(crate) fn committed_front(&self) -> usize {
+        self.arena.committed_front()
+    }
+
+    /// Gives about `most` of the bytes above the last block back to the system. Returns how many.
+    pub(crate) fn return_pages(&mut self, most: usize) -> usize {
+        let unused = self.region.end()..self.arena.len() - self.counts.bytes();
+        let returned = self.arena.decommit_some(unused, most);
+        self.update_region_limit();
+        returned
+    }
+
+    /// Call after a cycle that discarded no hole. `is_stalled` says whether the program expects a pause.
+    pub(crate) fn ask_for_huge_pages(&mut self, is_stalled: bool) {
+        self.arena.ask_for_huge_pages(if is_stalled { self.region.end() } else { 0 });
+    }
+
+    /// The offset of the first block's header.
+    pub(super) fn blocks_start(&self) -> usize {
+        self.region.first().offset() - HEADER
+    }
+
+    /// `None` for a hole.
+    ///
+    /// # Safety
+    /// `block` is current.
+    #[inline]
+    pub(super) unsafe fn role(&self, block: Block) -> Option<Role> {
+        // SAFETY: the caller's promise.
+        unsafe { self.region.tag(block) }.map(Role::from_tag)
+    }
+
+    /// A new block, if one can be had without moving anything. The caller accounts for it.
+    #[inline]
+    pub(super) fn take_block(&mut self, bytes: usize, role: Role) -> Result<Option<Block>, Error> {
+        let block = match self.region.allocate(bytes, role.tag()) {
+            None if self.prepare_top(bytes)? => self.region.extend(bytes, role.tag()),
+            block => block,
+        };
+        self.totals.taken_bytes = self.totals.taken_bytes.wrapping_add(block.map_or(0, |_| bytes));
+        Ok(block)
+    }
+
+    /// Lets the region use `bytes` more above its last block, if there are so many.
+    #[inline]
+    pub(super) fn prepare_top(&mut self, bytes: usize) -> Result<bool, Error> {
         if bytes > self.room_above_top() {
             return Ok(false);
         }
-        self.arena.commit_front(self.region.end() + bytes)?;
-        self.update_region_limit();
-        Ok(bytes <= self.region.untouched_bytes())
-    }
-
-    /// Call when the committed part of the arena or the count pages have changed.
-    pub(super) fn update_region_limit(&mut self) {
-        // SAFETY: those bytes are committed, and hold no count page. Neither ever shrinks below the top.
-        unsafe { self.region.set_limit(self.arena.committed_front().min(self.region_ceiling())) }
-    }
-
-    /// The end of the last block that could fit below the count pages.
-    #[inline]
-    fn region_ceiling(&self) -> usize {
-        let end = (self.geometry.arena_bytes - self.counts.bytes()).min(crate::region::Region::MAX_END);
-        (end + HEADER) / GRANULE * GRANULE - HEADER
+        if bytes > self.region.untouched_bytes() {
+            self.arena.commit_front(self.region.end() + bytes)?;
+            self.update_region_limit();
+        }
+        Ok(true)
     }
 
     /// # Safety
@@ -317,17 +210,56 @@ impl Store {
     pub(super) unsafe fn free_block(&mut self, block: Block) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.step_cursor_past(block);
+            self.step_lanes_past(block);
             self.region.free(block);
         }
     }
 
-    /// Keeps CURSOR when the used `block` is done with, or about to move or be freed.
+    /// # Safety
+    /// As for [`Self::free_block`], for a body of this `shape`.
     #[inline]
-    pub(crate) unsafe fn step_cursor_past(&mut self, block: Block) {
-        if self.cursor == Some(block) {
-            // SAFETY: the block is still a current one.
-            self.cursor = unsafe { self.region.used_from(self.region.after(block)) };
+    pub(super) unsafe fn free_body(&mut self, block: Block, shape: Shape) {
+        // SAFETY: the caller's promise.
+        let bytes = unsafe { self.region.size(block) };
+        *if shape.is_guest() { &mut self.totals.guest_bytes } else { &mut self.totals.packed_bytes } -= bytes;
+        // SAFETY: as above.
+        unsafe { self.free_block(block) };
+    }
+
+    /// # Safety
+    /// As for [`Self::free_block`], for the block of the table or the types at `memory`.
+    pub(super) unsafe fn free_bookkeeping(&mut self, memory: NonNull<u8>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let block = self.region.block_at(memory);
+            self.totals.packed_bytes -= self.region.size(block);
+            self.totals.fixed_bytes -= self.region.size(block);
+            self.free_block(block);
         }
+    }
+
+    /// The offsets of a hole that the region does not use.
+    ///
+    /// # Safety
+    /// `hole` is current.
+    pub(super) unsafe fn inside_of(&self, hole: Block) -> Range<usize> {
+        // SAFETY: the caller's promise.
+        hole.offset() + 4..unsafe { self.region.after(hole) }.offset() - HEADER - 4
+    }
+
+    #[inline]
+    pub(super) fn update_region_limit(&mut self) {
+        // SAFETY: those bytes are committed and hold no count, and neither bound falls below the last block.
+        unsafe {
+            self.region
+                .set_limit(self.arena.committed_front().min(self.region_ceiling()).max(self.region.end()))
+        }
+    }
+
+    /// The end of the last block that could fit below the counts.
+    #[inline]
+    fn region_ceiling(&self) -> usize {
+        let end = (self.arena.len() - self.counts.bytes()).min(Region::MAX_END);
+        (end + HEADER) / GRANULE * GRANULE - HEADER
     }
 }

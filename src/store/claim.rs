@@ -1,214 +1,270 @@
-//! Finds an entry and storage for a new object.
+//! Finds a slot, and a body if it needs one, for a new object.
 
-use super::blocks::BlockPlan;
-use super::entry::{Housing, Stamp};
-use super::types::Types;
-use super::{Claim, Request};
-use super::{Pool, Role, Shortage, SizeClass, Store};
-use super::{TypeIndex, TypeInfo};
+use core::mem::ManuallyDrop;
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::room::Shortage;
+use super::{MAX_ALIGN, Room, Store};
 use crate::error::Error;
+use crate::hint::{cold, ones};
 use crate::memory::poison;
-use crate::reference::Place;
-use crate::region::{Block, GRANULE};
+use crate::pools::{Format, Plan, Reason, View};
+use crate::reference::{AnyHandle, Count};
+use crate::types::{Storable, TypeInfo};
 
-/// How hard a claim tries before it reports a shortage.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effort {
-    Usual,
-    /// Also takes storage and entries that fit less well.
-    LastResort,
+/// Room for `len` items of a type.
+#[derive(Clone, Copy)]
+pub(crate) struct Request {
+    pub(crate) info: &'static TypeInfo,
+    pub(crate) len: usize,
+    /// At least the type's own.
+    pub(crate) align: usize,
+    /// Whether the object starts counted.
+    pub(crate) is_counted: bool,
+}
+
+impl Request {
+    #[inline(always)]
+    pub(crate) fn new<T: Storable + ?Sized>(len: usize) -> Self {
+        Self { info: TypeInfo::of::<T>(), len, align: align_of::<T::Item>(), is_counted: false }
+    }
+
+    /// The size of the items, if the request is one that some heap could serve.
+    #[inline]
+    pub(super) fn bytes(&self) -> Result<usize, Error> {
+        if !(self.info.align..=MAX_ALIGN).contains(&self.align) || !self.align.is_power_of_two() {
+            return Err(Error::Alignment { align: self.align });
+        }
+        let bytes = self.len.checked_mul(self.info.item_bytes).filter(|&bytes| bytes <= isize::MAX as usize);
+        bytes.ok_or(Error::SizeOverflow { len: self.len, item_bytes: self.info.item_bytes })
+    }
+
+    /// `None` if the object needs a body. A slot cannot remember an alignment other than its type's.
+    #[inline(always)]
+    fn format(&self) -> Option<Format> {
+        Format::of(self.info, self.len).filter(|_| self.align == self.info.align)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Claim {
+    handle: AnyHandle,
+    first: NonNull<u8>,
+}
+
+/// A new object whose items are not written yet. Unless it is filled, it is freed again and its handle goes
+/// stale.
+pub(crate) struct Vacancy<'store> {
+    store: &'store mut Store,
+    claim: Claim,
+}
+
+impl Vacancy<'_> {
+    #[inline(always)]
+    pub(crate) fn handle(&self) -> AnyHandle {
+        self.claim.handle
+    }
+
+    #[inline(always)]
+    pub(crate) fn first_item<Item>(&self) -> NonNull<Item> {
+        self.claim.first.cast()
+    }
+
+    /// The store, to read other objects from.
+    ///
+    /// # Safety
+    /// This object is not reached through it.
+    #[inline]
+    pub(crate) unsafe fn store(&self) -> &Store {
+        self.store
+    }
+
+    /// The count of an object that was requested as counted. Its one owner is the caller.
+    ///
+    /// # Safety
+    /// It is called once.
+    #[inline]
+    pub(crate) unsafe fn count(&self) -> Count {
+        let (store, slot) = (&*self.store, self.claim.handle.slot());
+        let rack = store.pool(store.row(slot.row())).rack().expect("the object is counted");
+        store.counts.get(rack, slot).expect("the object is counted").first_owner()
+    }
+
+    /// # Safety
+    /// All the items that were asked for are written.
+    #[inline(always)]
+    pub(crate) unsafe fn filled(self) -> AnyHandle {
+        ManuallyDrop::new(self).claim.handle
+    }
+}
+
+impl Drop for Vacancy<'_> {
+    #[cold]
+    fn drop(&mut self) {
+        self.store.at_mut(self.claim.handle.slot()).expect("the slot is live").forget();
+    }
 }
 
 impl Store {
-    /// Pops a ready pair. For a sized type, all that is decided here is decided at compile time.
+    /// # Safety
+    /// The vacancy is filled or dropped, and not forgotten. A sized type is requested with a length of one.
     #[inline(always)]
-    pub(crate) fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
-        let class = request.class()?;
-        let stamp = match self.types.recent_stamp(request.info.id) {
-            Some(stamp) => stamp,
-            None => self.types.recall(request.info)?,
-        };
-        let stamp = if request.info.is_array { stamp.housed(Housing::Slot(class)) } else { stamp };
-        self.claim_slot(class, stamp, &request)
-    }
-
-    /// Serves a request from any room that there is without moving anything.
-    #[inline]
-    pub(crate) fn claim(&mut self, request: &Request, effort: Effort) -> Result<Claim, Shortage> {
-        let kind = match self.types.recent_stamp(request.info.id).or_else(|| self.types.recall(request.info))
-        {
-            Some(stamp) => stamp.kind(),
-            None => self.register(request.info)?,
-        };
-        self.claim_as(request, Stamp::new(kind, self.birth_flags), effort)
-    }
-
-    /// `stamp` has no housing.
-    #[inline]
-    pub(super) fn claim_as(
+    pub(crate) unsafe fn claim(
         &mut self,
-        request: &Request,
-        stamp: Stamp,
-        effort: Effort,
-    ) -> Result<Claim, Shortage> {
-        let (room, bytes) = (request.bytes()?, request.len * request.info.item_bytes);
-        if let Some(class) = self.pooled_class(request) {
-            let class = match self.refill(class, effort) {
-                Ok(()) => Some(class),
-                Err(shortage) if effort == Effort::Usual => return Err(shortage),
-                Err(_) => self.larger_ready_class(class, request.align),
-            };
-            if let Some(claim) =
-                class.and_then(|class| self.claim_slot(class, stamp.housed(Housing::Slot(class)), request))
-            {
-                return Ok(claim);
-            }
-        }
-
-        let plan = BlockPlan::new(request, room, false);
-        let index = match self.table.take_bare() {
-            Some(index) => index,
+        request: Request,
+        room: &mut dyn Room,
+    ) -> Result<Vacancy<'_>, Error> {
+        let claim = match self.claim_quickly(request) {
+            Some(claim) => claim,
             None => {
-                self.provide_bare_entry(effort)?;
-                self.table.take_bare().expect("an entry was provided")
+                cold();
+                self.claim_slowly(request.info, request.len, request.align, request.is_counted, room)?
             }
         };
-        let block = self
-            .allocate_block(plan.bytes, Role::Object(index))
-            .inspect_err(|_| self.table.add_bare(index))?;
-        self.table.revive_bare(index, stamp, self.birth_group);
-        // SAFETY: the block is the entry's, and follows the plan.
-        unsafe { self.house(index, block, plan.prefixed, request.len) };
-        self.block_objects += 1;
-        self.object_block_bytes += plan.bytes;
-        self.live_bytes += bytes;
-        Ok(Claim { handle: self.table.handle(index), place: self.table.entry(index).place })
+        Ok(Vacancy { store: self, claim })
     }
 
-    /// The class that serves `request` in this heap, if any does.
-    #[inline]
-    pub(super) fn pooled_class(&self, request: &Request) -> Option<SizeClass> {
-        request.class().filter(|&class| self.pools.slots_per_pool(class) > 0)
-    }
-
-    #[inline(always)]
-    fn claim_slot(&mut self, class: SizeClass, stamp: Stamp, request: &Request) -> Option<Claim> {
-        let object = (stamp, self.birth_group, request.len);
-        let (handle, place) = self.free_lists.revive_next(&mut self.table, class, object)?;
-        self.live_bytes += request.len * request.info.item_bytes;
-        poison::occupy(self.address(place).as_ptr(), class.bytes());
-        Some(Claim { handle, place })
-    }
-
-    #[cold]
-    fn larger_ready_class(&mut self, class: SizeClass, align: usize) -> Option<SizeClass> {
-        let mut near = SizeClass::all().filter(|larger| {
-            *larger > class && larger.bytes() <= 2 * class.bytes() + GRANULE && larger.align() >= align
-        });
-        near.find(|&larger| {
-            (self.free_lists.head(larger).is_some() || self.open_pool(larger).is_some())
-                && self.refill(larger, Effort::LastResort).is_ok()
-        })
-    }
-
-    /// Makes sure that a class has a pair ready.
-    #[inline]
-    fn refill(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
-        if self.free_lists.make_ready(class) { Ok(()) } else { self.pair_more_slots(class, effort) }
-    }
-
-    #[inline(never)]
-    fn pair_more_slots(&mut self, class: SizeClass, effort: Effort) -> Result<(), Shortage> {
-        self.provide_bare_entry(effort)?;
-        let pool = match self.open_pool(class) {
-            Some(pool) => pool,
-            None => {
-                let block = self.allocate_block(self.geometry.pool_bytes, Role::Pool(class))?;
-                // SAFETY: the block is new, and tagged as a pool.
-                unsafe { self.start_pool(block, class) }
-            }
-        };
-        let mut used = pool.used();
-        self.free_lists.fill(&mut self.table, class, pool.capacity - used, |index| {
-            pool.set_owner(used, index);
-            used += 1;
-            pool.slot(used - 1)
-        });
-        pool.set_used(used);
-        Ok(())
-    }
-
-    /// The pool whose unused slots the class hands out next, if it has any left.
-    #[inline]
-    pub(crate) fn open_pool(&self, class: SizeClass) -> Option<Pool> {
-        // SAFETY: `open` follows its pool when that moves, and is cleared when it is freed.
-        self.pools
-            .open(class)
-            .map(|block| unsafe { self.pool(block, class) })
-            .filter(|pool| pool.used() < pool.capacity)
-    }
-
-    /// Makes an empty pool, the class's open one.
+    /// As [`Self::claim`], with items that are all zeros. Pages that the heap has never used are not touched.
     ///
     /// # Safety
-    /// `block` is new, has a pool's size and is tagged as a pool of `class`.
-    pub(super) unsafe fn start_pool(&mut self, block: Block, class: SizeClass) -> Pool {
+    /// As for [`Self::claim`].
+    #[inline]
+    pub(crate) unsafe fn claim_zeroed(
+        &mut self,
+        request: Request,
+        room: &mut dyn Room,
+    ) -> Result<Vacancy<'_>, Error> {
+        /// Notices whether room was made, which may have written to pages that were untouched before.
+        struct Watched<'room>(&'room mut dyn Room, Range<usize>);
+
+        impl Room for Watched<'_> {
+            fn admit(&mut self, store: &mut Store, requested: usize) -> Result<(), Error> {
+                self.0.admit(store, requested).map(|()| self.1 = store.arena.untouched())
+            }
+
+            fn make(&mut self, store: &mut Store, plea: &mut super::Plea) -> Result<(), Error> {
+                self.1 = 0..0;
+                self.0.make(store, plea)
+            }
+        }
+
+        let (base, mut watched) = (self.base, Watched(room, 0..0));
         // SAFETY: the caller's promise.
-        let pool = unsafe { self.pool(block, class) };
-        pool.set_used(0);
-        self.pools.add(block, class);
-        self.pools.set_open(class, Some(block));
-        pool
+        let vacancy = unsafe { self.claim(request, &mut watched) }?;
+        let (first, bytes) = (vacancy.claim.first, request.len * request.info.item_bytes);
+        let start = first.addr().get() - base.addr().get();
+        let [before, after] =
+            [watched.1.start, watched.1.end].map(|edge| edge.saturating_sub(start).min(bytes));
+        // SAFETY: both ranges lie within the items.
+        unsafe {
+            first.write_bytes(0, before);
+            if after < bytes {
+                first.add(after).write_bytes(0, bytes - after);
+            }
+        }
+        Ok(vacancy)
     }
 
-    /// Makes sure that the table has a bare entry.
-    fn provide_bare_entry(&mut self, effort: Effort) -> Result<(), Shortage> {
-        if self.table.has_bare() {
-            return Ok(());
+    /// Takes a slot that is present, in an open row whose objects are all in the current group.
+    #[inline(always)]
+    fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
+        let (info, format) = (request.info, request.format()?);
+        let ledger = self.types.quick_ledger(info)?;
+        let shelf = &mut ledger.shelves[format.shelf(info)];
+        let mut row = self.table.row_mut(shelf.open)?;
+        let lacks_rack = request.is_counted && !row.pool().has_rack();
+        if row.group() != self.group || row.pool().format().is_grouped() || lacks_rack {
+            return None;
         }
-        let shortage = match self.open_table_page() {
-            Ok(()) => return Ok(()),
-            Err(shortage) if effort == Effort::Usual && !matches!(shortage, Shortage::Refused(_)) => {
-                return Err(shortage);
-            }
-            Err(shortage) => shortage,
+        // SAFETY: the pool is of this arena, and every row of the shelf has slots of this size.
+        let cell = unsafe {
+            View::new(row.pool(), self.base).cell_of_size(row.first_free(), format.slot_bytes())?.detach()
         };
-        let paired = SizeClass::all().find_map(|class| Some((class, self.free_lists.head(class)?)));
-        let (class, index) = paired.ok_or(shortage)?;
-        self.free_lists.unpair(&mut self.table, class, index);
-        Ok(())
+        let slots = ones(row.live());
+        let handle = row.take_slot(shelf);
+        ledger.roster.objects += 1;
+        self.totals.add_objects(1, request.len * info.item_bytes);
+        self.totals.packed_bytes += format.growth_after(slots);
+        poison::occupy(cell.slot().as_ptr(), format.slot_bytes());
+        // SAFETY: the slot was dead, and its format has room for the items.
+        unsafe { cell.set_home(handle.generation(), request.len, info) };
+        if request.is_counted {
+            self.start_counted(handle);
+        }
+        Some(Claim { handle, first: cell.slot() })
     }
 
-    fn open_table_page(&mut self) -> Result<(), Shortage> {
-        let row = self.table.vacant_row().ok_or(Error::OutOfHandles)?;
-        let block = self.allocate_block(self.geometry.page_bytes(), Role::TablePage(row))?;
-        // SAFETY: the block is new, and has a page's size.
-        unsafe { self.table.open_page(row, Place::at(block.offset())) };
-        Ok(())
+    /// The request comes in parts, so that the fast path need not keep it in memory.
+    #[inline(never)]
+    fn claim_slowly(
+        &mut self,
+        info: &'static TypeInfo,
+        len: usize,
+        align: usize,
+        is_counted: bool,
+        room: &mut dyn Room,
+    ) -> Result<Claim, Error> {
+        let request = Request { info, len, align, is_counted };
+        let bytes = request.bytes()?;
+        room.admit(self, bytes)?;
+        let claim = self.with_room(bytes, room, |store| store.try_claim(request, bytes))?;
+        if self.is_observed() {
+            // The observer may panic.
+            let vacancy = Vacancy { store: self, claim };
+            vacancy.store.report_allocated(claim.handle.slot(), bytes);
+            core::mem::forget(vacancy);
+        }
+        Ok(claim)
     }
 
-    #[cold]
-    fn register(&mut self, info: &'static TypeInfo) -> Result<TypeIndex, Shortage> {
-        if let Some(known) = self.types.find(info.id) {
-            return Ok(known);
+    #[inline]
+    fn try_claim(&mut self, request: Request, bytes: usize) -> Result<Claim, Shortage> {
+        let Request { info, len, align, is_counted } = request;
+        let plan = request.format().is_none().then(|| Plan::new(info, bytes, align, true, Reason::Size));
+        let format = request.format().unwrap_or(Format::LARGE);
+        let open_row = self.open_row_for(info, format);
+        if is_counted && open_row.is_none_or(|(_, row)| !self.row(row).pool().has_rack()) {
+            self.hold_rack()?;
         }
-        if self.types.len() > Types::LIMIT {
-            return Err(Error::TooManyTypes { limit: Types::LIMIT }.into());
-        }
-        if let Some(capacity) = self.types.next_capacity() {
-            let kept = Types::block_bytes(self.types.capacity()) - crate::region::HEADER;
-            // SAFETY: the types have that block, and learn at once where their records went.
-            unsafe {
-                let block = self.regrow_block(self.types.block, Types::block_bytes(capacity), kept)?;
-                self.types.rebuild(block, self.region.payload(block), capacity);
+        // If neither can fail, a new row's bookkeeping goes below the body, where it does not hem that in.
+        let is_body_last = match plan.filter(|_| open_row.is_none() && self.held_body.is_none()) {
+            Some(plan) => self.prepare_top(plan.block_bytes().saturating_add(2 * self.reserve_bytes()))?,
+            None => false,
+        };
+        plan.filter(|_| !is_body_last).map_or(Ok(()), |plan| self.hold_body(plan))?;
+        let (kind, handle) = self.take_slot(info, format, Some(self.group))?;
+        assert!(plan.is_none_or(|plan| self.hold_body(plan).is_ok()), "there is room above the top");
+        self.types.ledger(kind).roster.objects += 1;
+        self.totals.add_objects(1, bytes);
+        // SAFETY: the slot was dead. It, or the block that is held, has room for the items.
+        let first = unsafe {
+            match plan.zip(self.held_body.take()) {
+                Some((plan, block)) => {
+                    self.house(handle, block, plan, len, None);
+                    plan.first_in(self.region.payload(block))
+                }
+                None => {
+                    let slot = handle.slot();
+                    let cell =
+                        self.pool(self.row(slot.row())).cell(slot.in_row()).expect("a live slot is present");
+                    poison::occupy(cell.slot().as_ptr(), cell.slot_bytes());
+                    cell.set_home(handle.generation(), len, info);
+                    cell.slot()
+                }
             }
+        };
+        if is_counted {
+            self.start_counted(handle);
         }
-        Ok(self.types.add(info))
+        Ok(Claim { handle, first })
     }
 
-    /// The bytes of the arena that will read as zero if a claim gets them at its first attempt.
-    pub(crate) fn untouched(&self) -> core::ops::Range<usize> {
-        let (offsets, base) = (self.arena.untouched(), self.table.base().addr().get());
-        base + offsets.start..base + offsets.end
+    #[inline]
+    fn start_counted(&mut self, handle: AnyHandle) {
+        self.open_count(handle.slot());
+        if self.starts_managed {
+            self.set_managed(handle.slot(), false);
+        }
     }
 }

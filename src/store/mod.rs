@@ -1,78 +1,62 @@
-//! Untyped objects in one budget: the handle table, the pools, the types and the counts.
+//! Untyped objects in one budget. The store joins the table, the pools, the types and the counts.
 //!
-//! Everything that can move is a block of one best-fit region: pools, objects too large for a pool, the
-//! table's pages and the types. Counts cannot move, so they are stacked from the arena's other end. The
-//! store never compacts by itself: it reports a [`Shortage`].
+//! Everything that can move is a block of one best-fit region. The store never compacts by itself: it asks
+//! a [`Room`] to.
 //!
-//! LIVE: a live entry's place holds its length in initialised items of its type, unless the entry is
-//! hollow, or a guard that cannot be forgotten is about to fill or release it.
-//! HOUSED: that place is a slot that the entry owns, or lies in a block tagged with the entry, as the
-//! entry's housing says. No two entries share storage.
+//! LIVE: the word of a live slot is true. The object that it names is initialised, and is of its row's type
+//! or of the type that its body names, unless a guard is about to fill or release it.
+//! TAGGED: each used block has the tag of the one thing that refers to it, and a lane names a used block.
 //! STILL: objects move, change or die only through `&mut Store`, and never while they are leased.
-//! CURSOR: `cursor` is a used block. Pools below it have no orphans; without it, none has.
-//!
-//! An [`EntryIndex`] given to a method here names an entry in the state that the method's text asks for.
 
 mod access;
+mod arrays;
 mod blocks;
 mod claim;
-mod contents;
-mod counts;
-mod entry;
-mod free_lists;
-mod geometry;
-mod lifetimes;
-mod marks;
+mod closing;
+mod counted;
+mod found;
+mod loans;
+mod moves;
 mod observer;
-mod pack;
-mod pools;
 mod release;
-mod relocate;
-mod request;
-mod resize;
+mod replace;
+mod room;
 mod rows;
 mod scan;
-mod size_class;
-mod slots;
-mod storable;
-mod survey;
-mod table;
-mod types;
 mod usage;
-mod vacancy;
 mod verify;
+mod walk;
 
 use alloc::boxed::Box;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
-pub(crate) use blocks::{PREFIX_BYTES, Role, Shortage};
-pub(crate) use claim::Effort;
-pub(crate) use entry::{Entry, EntryIndex, Flags, Housing};
-pub(crate) use geometry::{MAX_ALIGN, MAX_BUDGET, MIN_BUDGET};
+pub(crate) use arrays::Editing;
+pub(crate) use blocks::Extent;
+pub(crate) use claim::{Request, Vacancy};
+pub(crate) use found::Found;
+pub(crate) use moves::{Cargo, Lane, Stop};
 pub(crate) use observer::Observer;
-pub(crate) use pack::Survivors;
-pub(crate) use pools::Pool;
-pub(crate) use request::Request;
-pub(crate) use scan::Scan;
-pub(crate) use size_class::SizeClass;
-pub(crate) use storable::Body;
-pub use storable::{Storable, TypeInfo};
-pub(crate) use table::Table;
-pub(crate) use types::TypeIndex;
-pub(crate) use vacancy::{Claim, Vacancy};
+pub(crate) use room::{Plea, Room, Want};
+pub(crate) use rows::Lifetimes;
+pub(crate) use scan::{Bookmark, Piece, Run, Scan};
+pub use walk::Roots;
+pub(crate) use walk::{RootFollower, Walk};
 
+use crate::counts::{Counts, SpareRack};
 use crate::error::Error;
-use crate::memory::{Arena, Residence};
-use crate::reference::Shared;
+use crate::memory::{Arena, HugePages, Residence};
+use crate::pools::{Pool, View, Word};
+use crate::reference::RowId;
 use crate::region::{Block, Region};
-use counts::Counts;
-use entry::GroupBits;
-use free_lists::FreeLists;
-use geometry::Geometry;
-use pools::Pools;
-use rows::RowSet;
-use types::Types;
+use crate::table::{Row, Table};
+use crate::types::Types;
+use counted::Remains;
+use usage::Totals;
+
+pub(crate) const MIN_BUDGET: usize = 16 << 10;
+pub(crate) const MAX_BUDGET: usize = if usize::BITS > 32 { (32_u64 << 30) as usize } else { usize::MAX / 2 };
+pub(crate) const MAX_ALIGN: usize = 4096;
 
 /// How a store is set up, apart from its arena.
 pub(crate) struct Settings {
@@ -80,31 +64,31 @@ pub(crate) struct Settings {
     pub(crate) budget: usize,
     pub(crate) id: u32,
     pub(crate) residence: Residence,
-    pub(crate) huge_pages: bool,
+    pub(crate) huge_pages: HugePages,
     pub(crate) managed: bool,
 }
 
 pub(crate) struct Store {
-    pub(crate) table: Table,
-    pub(crate) types: Types,
-    free_lists: FreeLists,
-    /// What each new object's entry starts with.
-    birth_flags: Flags,
-    birth_group: GroupBits,
-    live_bytes: usize,
-    pub(crate) region: Region,
-    /// The objects with a block of their own, and the size of those blocks.
-    block_objects: usize,
-    object_block_bytes: usize,
-    pools: Pools,
+    /// The arena's first byte.
+    base: NonNull<u8>,
+    table: Table,
+    types: Types,
+    totals: Totals,
+    /// The group that new objects join, and whether they start managed.
+    group: u16,
+    starts_managed: bool,
+    region: Region,
     counts: Counts,
-    /// The next block that the running cycle of compaction visits.
-    cursor: Option<Block>,
-    /// The rows in which a walk has deferred an entry.
-    deferred_rows: RowSet,
-    may_have_marks: bool,
+    /// The next block of each [`Lane`].
+    lanes: [Option<Block>; Lane::COUNT],
+    /// What the request in hand has set aside so far.
+    held_body: Option<Block>,
+    held_rack: Option<SpareRack>,
+    /// A long array that steps are dropping piece by piece.
+    dying: Option<Remains>,
+    /// How many leased objects have been freed, and wait for their leases to end.
+    doomed_loans: usize,
     observer: Option<Box<dyn Observer>>,
-    pub(crate) geometry: Geometry,
     budget: usize,
     /// Handed to the counts on drop, since they may outlive the store.
     arena: ManuallyDrop<Arena>,
@@ -116,68 +100,73 @@ unsafe impl Send for Store {}
 unsafe impl Sync for Store {}
 
 impl Store {
-    /// The arena is within a granule of a budget between the limits.
     pub(crate) fn new(mut arena: Arena, settings: &Settings) -> Result<Self, Error> {
-        let (geometry, base) = (Geometry::new(arena.len()), arena.base());
-        let types_bytes = Types::block_bytes(Types::FIRST_CAPACITY);
-        if settings.huge_pages {
-            arena.prefer_huge_pages(geometry.first_block);
-        }
-        arena.settle(settings.residence)?;
-        arena.commit_front(geometry.first_block + types_bytes)?;
-        let mut region = Region::new(base, geometry.first_block);
-        let managed = if settings.managed { Flags::MANAGED } else { Flags::NONE };
-
-        // SAFETY: the bookkeeping and the first block are committed, and each part gets its own bytes.
-        let mut store = unsafe {
-            if !arena.starts_zeroed() {
-                base.add(geometry.dead_page).write_bytes(0, geometry.row_notes - geometry.dead_page);
-                base.add(geometry.row_sets[0]).write_bytes(0, geometry.first_block - geometry.row_sets[0]);
-            }
-            let shared: NonNull<Shared> = base.cast();
-            shared.write(Shared::new());
-            region.set_limit(geometry.first_block + types_bytes);
-            let types_block = region.extend(types_bytes, Role::Types.tag()).expect("the limit leaves room");
-            Self {
-                table: Table::new(base, &geometry, settings.id),
-                types: Types::new(types_block, region.payload(types_block)),
-                free_lists: FreeLists::new(),
-                birth_flags: Flags::LIVE | managed,
-                birth_group: GroupBits::default(),
-                live_bytes: 0,
-                region,
-                block_objects: 0,
-                object_block_bytes: 0,
-                pools: Pools::new(base, &geometry),
-                counts: Counts::new(shared, &geometry),
-                cursor: None,
-                deferred_rows: RowSet::new(base.add(geometry.row_sets[3]), geometry.max_rows),
-                may_have_marks: false,
-                observer: None,
-                geometry,
-                budget: settings.budget,
-                arena: ManuallyDrop::new(arena),
-            }
+        assert!((MIN_BUDGET / 2..=MAX_BUDGET).contains(&arena.len()));
+        crate::hint::detect_processor();
+        arena.settle(settings.residence, settings.huge_pages)?;
+        arena.commit_back(arena.len() - Counts::EMPTY_BYTES)?;
+        let base = arena.base();
+        let mut store = Self {
+            base,
+            table: Table::new(settings.id),
+            types: Types::new(),
+            totals: Totals::default(),
+            group: 0,
+            starts_managed: settings.managed,
+            region: Region::new(base, Word::FIRST_BODY),
+            // SAFETY: the arena's end is aligned and committed, and the region stays below the counts.
+            counts: unsafe { Counts::new(base.add(arena.len())) },
+            lanes: [None; Lane::COUNT],
+            held_body: None,
+            held_rack: None,
+            dying: None,
+            doomed_loans: 0,
+            observer: None,
+            budget: settings.budget,
+            arena: ManuallyDrop::new(arena),
         };
         store.update_region_limit();
-        store.allow_quick_claims(true);
         Ok(store)
-    }
-
-    pub(crate) fn budget(&self) -> usize {
-        self.budget
     }
 
     /// The group of the objects allocated from now on.
     pub(crate) fn group(&self) -> u16 {
-        self.birth_group.get()
+        self.group
     }
 
     pub(crate) fn set_group(&mut self, group: u16) {
-        self.birth_group = GroupBits::new(group);
+        self.group = group;
     }
 
-    pub(crate) fn regroup(&mut self, live: EntryIndex, group: u16) {
-        self.table.entry_mut(live).set_group(group);
+    /// Whether any of the types can hold a link.
+    pub(crate) fn may_hold_links(&self) -> bool {
+        self.types.any_links()
+    }
+
+    /// Leaves a row so many more objects.
+    #[cfg(test)]
+    pub(crate) fn wear_out(&mut self, row: RowId, lives: u32) {
+        self.table.row_mut(row).expect("the row is in use").wear_out(lives);
+    }
+
+    #[inline(always)]
+    fn pool<'store>(&'store self, row: &'store Row) -> View<&'store Pool> {
+        // SAFETY: every row is of this store's table, and its pool of this arena.
+        unsafe { View::new(row.pool(), self.base) }
+    }
+
+    /// # Panics
+    /// If the row is not in use.
+    #[inline(always)]
+    fn row(&self, id: RowId) -> &Row {
+        self.table.row(id).filter(|row| row.kind().is_some()).expect("the row is in use")
+    }
+
+    /// # Panics
+    /// If the row is not in use.
+    #[inline(always)]
+    fn pool_mut(&mut self, id: RowId) -> View<&mut Pool> {
+        // SAFETY: as for `pool`.
+        unsafe { View::new(self.table.row_mut(id).expect("the row is in use").into_pool(), self.base) }
     }
 }

@@ -1,205 +1,217 @@
-//! Drops objects and takes back their entries and storage.
+//! Drops objects and takes back their slots and bodies: one at a time, or a row at a time.
 
 use core::mem::ManuallyDrop;
 
-use super::{Body, EntryIndex, Flags, Housing, SizeClass, Store, TypeInfo};
+use super::{Found, Lifetimes, Store};
+use crate::error::Error;
+use crate::hint::{cold, ones};
 use crate::memory::poison;
-use crate::reference::AnyHandle;
+use crate::pools::{Format, View, Word};
+use crate::reference::{AnyHandle, RowId, slots_in};
+use crate::reflect::Object;
+use crate::table::Row;
+use crate::types::{Items, TypeInfo};
 
-/// Takes an entry's object out of the store when it goes, even if the object's `Drop` has panicked. That
-/// `Drop` cannot reach the store, which is borrowed, so nobody sees LIVE broken in between.
-struct Departure<'store>(&'store mut Store, EntryIndex);
+impl Store {
+    /// Drops an object that is neither counted nor leased.
+    #[inline(always)]
+    pub(crate) fn free(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
+        if let Some(info) = expected
+            // SAFETY: LIVE held until now, and this is the last use of the items.
+            && self.release_quickly(handle, info, |items| unsafe { info.drop(items) }).is_some()
+        {
+            return Ok(());
+        }
+        cold();
+        self.free_slowly(handle, expected)
+    }
+
+    #[inline(never)]
+    fn free_slowly(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
+        self.reach_uncounted(handle, expected)?.release();
+        Ok(())
+    }
+
+    /// Moves such an object out.
+    #[inline]
+    pub(crate) fn take<T: Object>(&mut self, handle: AnyHandle) -> Result<T, Error> {
+        // SAFETY: LIVE puts a `T` there, and the store forgets it.
+        let read = |items: Items| unsafe { items.typed::<T>().read() };
+        self.release_quickly(handle, TypeInfo::of::<T>(), read).map(Ok).unwrap_or_else(|| {
+            let found = self.reach_uncounted(handle, Some(TypeInfo::of::<T>()))?;
+            let value = read(found.site.items);
+            found.forget();
+            Ok(value)
+        })
+    }
+
+    /// Frees the objects of `group` that are not counted. Returns how many.
+    pub(crate) fn release_group(&mut self, group: u16) -> usize {
+        self.release_where(false, |store, row| store.members(row, group) & !store.lifetimes(row).counted)
+    }
+
+    /// Frees the objects that `select` picks from each row, unless they are leased. Returns how many.
+    pub(crate) fn release_unleased(&mut self, select: impl Fn(Lifetimes) -> u64) -> usize {
+        self.release_where(true, |store, row| select(store.lifetimes(row)))
+    }
+
+    /// Frees every object, and the rows that were kept for their types.
+    pub(crate) fn clear(&mut self) {
+        self.release_where(false, |_, row| row.live());
+        self.reclaim();
+        self.close_spare_rows();
+    }
+
+    /// Goes through each type's rows in their own order, so that the type's future follows from its own past.
+    fn release_where(&mut self, spares_leased: bool, select: impl Fn(&Self, &Row) -> u64) -> usize {
+        let mut released = 0;
+        for kind in self.types.kinds() {
+            let mut next = self.types.get(kind).roster().first;
+            while let Some(row) = self.table.row(next) {
+                let id = core::mem::replace(&mut next, self.pool(row).header().next);
+                let slots = select(self, row) & row.live();
+                if slots != 0 {
+                    released += self.release_in_row(id, slots, spares_leased);
+                }
+            }
+        }
+        released
+    }
+
+    fn release_in_row(&mut self, id: RowId, slots: u64, spares_leased: bool) -> usize {
+        let row = self.row(id);
+        let (pool, kind) = (self.pool(row), row.kind().expect("the row is in use"));
+        let info = self.types.get(kind).info();
+        if info.needs_drop()
+            || pool.has_strays()
+            || self.is_observed()
+            || self.lifetimes(row).counted & slots != 0
+        {
+            let mut released = 0;
+            for slot in slots_in(slots) {
+                if let Some(found) =
+                    self.at_mut(id.slot(slot)).filter(|found| !(spares_leased && found.is_lent()))
+                {
+                    released += 1;
+                    found.release();
+                }
+            }
+            return released;
+        }
+        let objects = ones(slots);
+        // SAFETY: LIVE: with no strays, each live slot is its object's home.
+        let len = |slot| pool.cell(slot).map_or(0, |cell| unsafe { cell.items(info) }.len);
+        let items = if info.is_array { slots_in(slots).map(len).sum() } else { objects };
+        self.totals.remove_objects(objects, items * info.item_bytes);
+        self.types.ledger(kind).roster.objects -= objects;
+        // SAFETY: the objects need no drop, and have neither body nor count.
+        unsafe { self.free_slots(id, slots) };
+        objects
+    }
+
+    /// Takes back an object of type `info` that is at home in a plain pool, unless that closes its row. Then
+    /// shows its items to `last_use`.
+    #[inline(always)]
+    fn release_quickly<R>(
+        &mut self,
+        handle: AnyHandle,
+        info: &TypeInfo,
+        last_use: impl FnOnce(Items) -> R,
+    ) -> Option<R> {
+        let (slot, ledger) = (handle.slot(), self.types.quick_ledger(info)?);
+        let mut row = self.table.row_mut(slot.row())?;
+        if row.kind() != Some(ledger.kind) || !row.pool().is_plain() {
+            return None;
+        }
+        let format = match info.is_array {
+            true => Format::with_slots(info, row.pool().format().slot_bytes()),
+            false => Format::of(info, 1)?,
+        };
+        // SAFETY: the pool is of this arena, and an object is at home only in a slot of that size.
+        let cell = unsafe {
+            View::new(row.pool(), self.base).cell_of_size(slot.in_row(), format.slot_bytes())?.detach()
+        };
+        if cell.generation(info) != handle.generation() {
+            return None;
+        }
+        let shelf = &mut ledger.shelves[format.shelf(info)];
+        if row.live() == slot.bit() && shelf.spare != slot.row() {
+            return None;
+        }
+        // SAFETY: LIVE. A dead slot keeps its bytes, so the items are still there for `last_use`.
+        unsafe {
+            let items = cell.items(info);
+            cell.set_word(Word::DEAD);
+            row.free_slots(slot.bit(), shelf);
+            ledger.roster.objects -= 1;
+            self.totals.remove_objects(1, items.len * info.item_bytes);
+            self.totals.packed_bytes -= format.growth_after(ones(row.live()));
+            let outcome = last_use(items);
+            poison::vacate(cell.slot(), format.slot_bytes());
+            Some(outcome)
+        }
+    }
+}
+
+/// Takes an object out of the store when it goes, even if the object's `Drop` has panicked. That `Drop`
+/// cannot reach the store, which is borrowed, so nobody sees LIVE broken in between.
+struct Departure<'store>(ManuallyDrop<Found<&'store mut Store>>);
 
 impl Drop for Departure<'_> {
     #[inline]
     fn drop(&mut self) {
-        self.0.remove(self.1);
-    }
-}
-
-impl Store {
-    /// Takes back the object that `handle` names, if it is a pooled one of type `info` and nothing has
-    /// happened to its entry since it was made. Then shows its items to `last_use`.
-    #[inline(always)]
-    pub(crate) fn release_quickly<R>(
-        &mut self,
-        handle: AnyHandle,
-        info: &TypeInfo,
-        last_use: impl FnOnce(Body) -> R,
-    ) -> Option<R> {
-        let stamp = self.types.recent_stamp(info.id)?;
-        let index = self.table.index(handle.index())?;
-        let entry = self.table.entry(index);
-        let class = entry.slot_if_stamped(handle.generation(), stamp, info.is_array)?;
-        // A constant class spares the processor a wait for the entry.
-        let (class, len) = if info.is_array { (class, entry.short_len()) } else { (info.fixed_class()?, 1) };
-        Some(self.recycle(handle, class, (len, info.item_bytes), last_use))
-    }
-
-    /// Listing a slot does not touch it, so its items are still there for `last_use`.
-    #[inline(always)]
-    fn recycle<R>(
-        &mut self,
-        live: AnyHandle,
-        class: SizeClass,
-        (len, item_bytes): (usize, usize),
-        last_use: impl FnOnce(Body) -> R,
-    ) -> R {
-        let body = Body { first: self.address(self.table.entry(EntryIndex(live.index())).place), len };
-        self.free_lists.recycle(&mut self.table, class, live);
-        self.live_bytes -= len * item_bytes;
-        let outcome = last_use(body);
-        // SAFETY: the slot is free now.
-        unsafe { poison::vacate(body.first, class.bytes()) };
-        outcome
-    }
-
-    /// Takes back a live entry's object, and shows its items to `last_use`.
-    #[inline(always)]
-    fn release_with(&mut self, live: EntryIndex, last_use: impl FnOnce(&TypeInfo, Body)) {
-        let entry = self.table.entry(live);
-        let info = self.info(entry);
-        match entry.plain_slot() {
-            Some(class) => {
-                self.recycle(self.table.handle(live), class, (entry.short_len(), info.item_bytes), |body| {
-                    last_use(info, body)
-                })
-            }
-            None => {
-                let body = self.body(entry);
-                let departure = Departure(self, live);
-                departure.0.report_freed(live);
-                last_use(info, body);
-            }
-        }
-    }
-
-    /// Takes back an object that is gone or was never written. Its count, if it had one, is closed.
-    pub(crate) fn forget(&mut self, live: EntryIndex) {
-        self.release_with(live, |_, _| {});
-    }
-
-    /// Drops a live entry's object, which is not lent, and frees the entry unless it is `COUNTED`. A
-    /// counted entry is left hollow.
-    #[inline]
-    pub(crate) fn release(&mut self, live: EntryIndex) {
-        let entry = self.table.entry(live);
-        match (entry.plain_slot(), self.types.get(entry.kind()).plain_item_bytes) {
-            (Some(class), Some(item_bytes)) => {
-                self.recycle(self.table.handle(live), class, (entry.short_len(), item_bytes.into()), |_| {})
-            }
-            _ => self.drop_and_release(live),
-        }
-    }
-
-    #[inline(never)]
-    fn drop_and_release(&mut self, live: EntryIndex) {
-        // SAFETY: LIVE held until now, and this is the last use of the items.
-        self.release_with(live, |info, body| unsafe { info.drop(body) });
-    }
-
-    #[inline(never)]
-    fn remove(&mut self, live: EntryIndex) {
-        let entry = self.table.entry(live);
-        let (housing, place, stays) = (entry.housing(), entry.place, entry.has(Flags::COUNTED));
-        let block = self.own_block(entry);
-        self.live_bytes -= self.object_bytes(entry);
-        if let Housing::Slot(class) = housing {
-            // SAFETY: the object is gone.
-            unsafe { poison::vacate(self.address(place), class.bytes()) };
-            if !stays {
-                let handle = self.table.handle(live);
-                return self.free_lists.recycle(&mut self.table, class, handle);
-            }
-            self.free_lists.count_departure(class);
-        } else if let Some(block) = block {
-            self.block_objects -= 1;
-            // SAFETY: by HOUSED the block is this entry's, which lets go of it below.
-            unsafe {
-                self.object_block_bytes -= self.region.size(block);
-                self.free_block(block);
-            }
-        }
-        if stays { self.table.entry_mut(live).hollow_out() } else { self.table.recycle_bare(live) }
-    }
-
-    /// Frees a live object whatever holds it. Its owners go stale, and a lease delays its drop.
-    #[inline]
-    pub(crate) fn evict(&mut self, alive: EntryIndex) {
-        if self.table.entry(alive).has(Flags::LEASED) {
-            self.evict_leased(alive)
-        } else {
-            self.release(alive)
-        }
-    }
-
-    #[cold]
-    fn evict_leased(&mut self, alive: EntryIndex) {
-        if self.settle_lease(alive) { self.release(alive) } else { self.doom_lent(alive) }
-    }
-
-    /// Evicts each alive entry that is `unwanted`, in table order. Returns how many. `spared` is called
-    /// on the other live entries.
-    #[inline]
-    pub(crate) fn evict_where(
-        &mut self,
-        unwanted: impl Fn(&Self, EntryIndex) -> bool,
-        spared: impl Fn(&mut Self, EntryIndex),
-    ) -> usize {
-        let mut evicted = 0;
-        for row in 0..self.table.row_count() {
-            if self.table.live_in(row) == 0 {
-                continue;
-            }
-            for index in self.table.indices(row) {
-                let entry = self.table.entry(index);
-                if entry.is_alive() && unwanted(self, index) {
-                    evicted += 1;
-                    self.evict(index);
-                } else if entry.has(Flags::LIVE) {
-                    spared(self, index);
-                }
-            }
-        }
-        evicted
-    }
-
-    /// Drops every object but the lent ones, which their leases will drop. A panic leaves the rest.
-    fn drop_objects(&mut self, next: &mut u32) {
-        if !self.types.any_drops && self.counts.leased == 0 {
-            return;
-        }
-        while let Some(index) = self.table.find_from(*next, |entry| {
-            entry.holds_object() && (entry.has(Flags::LEASED) || self.info(entry).drop.is_some())
-        }) {
-            *next = index.get() + 1;
-            if self.settle_lease(index) || !self.orphan(index) {
-                self.release(index);
-            }
+        // SAFETY: it is taken only here.
+        let Found { store, site } = unsafe { ManuallyDrop::take(&mut self.0) };
+        store.totals.remove_objects(1, site.bytes());
+        if let Some(away) = (Found { store: &mut *store, site }).leave_slot() {
+            // SAFETY: TAGGED: only the slot referred to the body.
+            unsafe { store.free_body(away.block, away.body.shape()) };
         }
     }
 }
 
-impl Drop for Store {
-    fn drop(&mut self) {
-        /// Finishes the job, also when an object's `Drop` panics. A second panic aborts, as in a `Vec`.
-        struct Closing<'store>(&'store mut Store, u32);
+impl Found<&mut Store> {
+    /// Drops the object, whatever holds it. Its owners go stale, and a lease delays the drop.
+    #[inline]
+    pub(crate) fn release(self) {
+        match self.settle() {
+            // SAFETY: LIVE held until now, and this is the last use of the items.
+            Ok(found) => found.depart(|info, items| unsafe { info.drop(items) }),
+            Err(lent) => lent.doom(),
+        }
+    }
 
-        impl Drop for Closing<'_> {
-            fn drop(&mut self) {
-                self.0.drop_objects(&mut self.1);
-                // SAFETY: the store is not used again.
-                unsafe {
-                    let backing = ManuallyDrop::take(&mut self.0.arena).into_backing();
-                    self.0.hand_over(backing);
-                }
+    /// Takes back an object that is not leased, and does not drop it.
+    pub(super) fn forget(self) {
+        self.depart(|_, _| {});
+    }
+
+    #[inline]
+    fn depart(self, last_use: impl FnOnce(&TypeInfo, Items)) {
+        let site = self.site;
+        assert!(site.loan.is_none());
+        let mut departure = Departure(ManuallyDrop::new(self));
+        departure.0.store.report_freed(site.slot());
+        last_use(site.info, site.items);
+    }
+
+    /// Makes the object's handle stale and frees its slot, or leaves that hollow if its count is open.
+    /// Returns its body, which nothing refers to any more.
+    #[inline]
+    pub(super) fn leave_slot(self) -> Option<super::found::Away> {
+        let is_counted = self.count().is_some();
+        let Self { store, site } = self;
+        store.types.ledger(site.kind).roster.objects -= 1;
+        // SAFETY: the object is given up, and only it referred to its proxy.
+        unsafe {
+            if let Some(lodging) = site.away.and_then(|away| away.body.lodging()) {
+                store.free_slots(lodging.proxy.row(), lodging.proxy.bit());
+            }
+            match is_counted {
+                true => store.set_word(site.slot(), Word::HOLLOW),
+                false => store.free_slots(site.slot().row(), site.slot().bit()),
             }
         }
-
-        // The recording ends here: what the heap still holds is what the program never freed.
-        let observer = self.observer.take();
-        let mut closing = Closing(self, 0);
-        drop(observer);
-        closing.0.drop_objects(&mut closing.1);
+        site.away
     }
 }

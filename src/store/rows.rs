@@ -1,107 +1,373 @@
-//! The directory of the handle table: one row for each page of entries.
+//! Opens, widens and closes rows with their pools, and takes and frees their slots.
 
-use core::ptr::NonNull;
+use super::blocks::Role;
+use super::room::Shortage;
+use super::{Room, Store};
+use crate::error::Error;
+use crate::hint::ones;
+use crate::memory::poison;
+use crate::pools::{Format, Header, Pool, Word};
+use crate::reference::{AnyHandle, RowId, SLOTS, SlotId, slots_in};
+use crate::region::{Block, HEADER, block_bytes};
+use crate::table::{Row, Table};
+use crate::types::{Kind, TypeInfo, Types};
 
-use crate::reference::Place;
+/// A pool that needs one more slot takes at most this part of the spare bytes for further ones.
+const WIDENING_PART: usize = 128;
+const LEAST_WIDENING: usize = 3;
 
-/// What every access needs of a page.
+/// The live slots of one row, by what keeps their objects alive.
 #[derive(Clone, Copy)]
-pub(super) struct Row {
-    /// Where entry zero would be if this page reached back that far.
-    pub(super) origin: Place,
-    /// The live entries in the low half, and `first_bare` in the high half. Processors forward a whole
-    /// word from one change to the next faster than half of one.
-    tally: u32,
+pub(crate) struct Lifetimes {
+    pub(crate) live: u64,
+    pub(crate) managed: u64,
+    pub(crate) counted: u64,
+    /// Those that the last walk reached.
+    pub(crate) marked: u64,
 }
 
-impl Row {
-    pub(super) const EMPTY: Self = Self { origin: Place::NONE, tally: 0 };
+impl Store {
+    /// One more than the highest slot number.
+    pub(crate) fn slot_count(&self) -> usize {
+        self.table.end() as usize * SLOTS
+    }
 
-    #[inline]
-    pub(super) fn live(&self) -> u16 {
-        self.tally as u16
+    /// Puts an object in another group.
+    pub(crate) fn regroup(
+        &mut self,
+        handle: AnyHandle,
+        expected: Option<&TypeInfo>,
+        group: u16,
+        room: &mut dyn Room,
+    ) -> Result<(), Error> {
+        self.with_room(size_of::<u16>() * SLOTS, room, |store| {
+            if store.find(handle, expected)?.group() != group {
+                store.allow_group(handle.slot(), group)?;
+                store.put_in_group(handle.slot(), group);
+            }
+            Ok(())
+        })
     }
 
     #[inline]
-    pub(super) fn add_live(&mut self, change: i32) {
-        self.tally = self.tally.wrapping_add_signed(change);
-    }
-
-    /// One more than the position of the page's first bare entry, or zero.
-    #[inline]
-    pub(super) fn first_bare(&self) -> u16 {
-        (self.tally >> 16) as u16
+    pub(super) fn lifetimes(&self, row: &Row) -> Lifetimes {
+        let (pool, live) = (self.pool(row), row.live());
+        let managed = if self.starts_managed { live & !pool.flipped() } else { pool.flipped() };
+        let counted = pool.rack().map_or(0, |rack| self.counts.open_in(rack));
+        Lifetimes { live, managed, counted, marked: row.marked() }
     }
 
     #[inline]
-    pub(super) fn set_first_bare(&mut self, first_bare: u16) {
-        self.tally = u32::from(first_bare) << 16 | u32::from(self.live());
-    }
-}
-
-/// What is seldom needed of a page.
-#[derive(Clone, Copy, Default)]
-pub(super) struct RowNotes {
-    /// While the page is absent: the age at which its entries come back, so that no handle revives.
-    pub(super) floor: u32,
-    /// One more than the number of the count page that serves this row, or zero.
-    pub(super) count_page: u32,
-}
-
-/// A set of row numbers, as bits in the arena, that gives up its lowest member first.
-pub(super) struct RowSet {
-    words: NonNull<[u64]>,
-    /// Every member lies in the words `lowest..end`.
-    lowest: usize,
-    end: usize,
-}
-
-impl RowSet {
-    pub(super) fn bytes(rows: usize) -> usize {
-        rows.div_ceil(64) * 8
+    pub(super) fn set_managed(&mut self, slot: SlotId, is_managed: bool) {
+        let bit = if is_managed == self.starts_managed { 0 } else { slot.bit() };
+        let mut pool = self.pool_mut(slot.row());
+        pool.set_flipped(pool.flipped() & !slot.bit() | bit);
     }
 
+    /// The live slots of a row that are in `group`.
+    pub(super) fn members(&self, row: &Row, group: u16) -> u64 {
+        let pool = self.pool(row);
+        match pool.format().is_grouped() {
+            true => slots_in(row.live())
+                .filter(|&slot| pool.group(slot) == Some(group))
+                .map(|slot| 1 << slot)
+                .sum(),
+            false if row.group() == group => row.live(),
+            false => 0,
+        }
+    }
+
+    /// The row that the next object of this type and format goes to, if one is open.
+    #[inline]
+    pub(super) fn open_row_for(&self, info: &TypeInfo, format: Format) -> Option<(Kind, RowId)> {
+        let kind = self.types.find(info.id)?;
+        Some((kind, self.types.shelves(kind)[format.shelf(info)].open)).filter(|&(_, row)| row != RowId::NONE)
+    }
+
+    /// Makes a slot live, or changes nothing logical. The caller sets the slot's word at once. Without a
+    /// `group`, the slot joins that of its row.
+    #[inline]
+    pub(super) fn take_slot(
+        &mut self,
+        info: &'static TypeInfo,
+        format: Format,
+        group: Option<u16>,
+    ) -> Result<(Kind, AnyHandle), Shortage> {
+        let (kind, id) = match self.open_row_for(info, format) {
+            Some(open) => open,
+            None => self.open_row(info, format)?,
+        };
+        let row = self.row(id);
+        let (slot, group) = (id.slot(row.first_free()), group.unwrap_or(row.group()));
+        let is_same_group = row.group() == group && !row.pool().format().is_grouped();
+        if !is_same_group || row.pool().present() & slot.bit() == 0 {
+            self.allow_group(slot, group)?;
+            self.widen(slot, false)?;
+            self.put_in_group(slot, group);
+        }
+        let mut row = self.table.row_mut(id).expect("the row is in use");
+        let before = packed_bytes(&row);
+        let handle = row.take_slot(&mut self.types.ledger(kind).shelves[format.shelf(info)]);
+        self.totals.repack(before, packed_bytes(&row));
+        Ok((kind, handle))
+    }
+
+    /// Frees live slots of one row, whose objects are gone and whose counts are closed.
+    ///
     /// # Safety
-    /// `memory` is [`Self::bytes`] zero bytes, aligned, that only this set uses from now on.
-    pub(super) unsafe fn new(memory: NonNull<u8>, rows: usize) -> Self {
-        Self { words: NonNull::slice_from_raw_parts(memory.cast(), rows.div_ceil(64)), lowest: 0, end: 0 }
+    /// Nothing refers to those slots any more.
+    #[inline]
+    pub(super) unsafe fn free_slots(&mut self, id: RowId, slots: u64) {
+        let (before, is_emptied) = (packed_bytes(self.row(id)), self.row(id).live() == slots);
+        let mut pool = self.pool_mut(id);
+        pool.kill(slots);
+        if pool.flipped() & slots != 0 {
+            pool.set_flipped(pool.flipped() & !slots);
+        }
+        if is_emptied {
+            pool.forget_groups();
+        }
+        let mut row = self.table.row_mut(id).expect("the row is in use");
+        let kind = row.kind().expect("the row is in use");
+        let shelf = row.pool().format().shelf(self.types.get(kind).info());
+        let shelf = &mut self.types.ledger(kind).shelves[shelf];
+        row.free_slots(slots, shelf);
+        self.totals.repack(before, packed_bytes(&row));
+        if is_emptied && !row.try_keep(shelf) {
+            self.close_row(id);
+        }
     }
 
-    #[inline]
-    pub(super) fn contains(&self, row: usize) -> bool {
-        // SAFETY: `new` was given these words for good.
-        let words = unsafe { self.words.as_ref() };
-        words[row / 64] & 1 << (row % 64) != 0
-    }
-
-    #[inline]
-    pub(super) fn insert(&mut self, row: usize) {
-        self.words_mut()[row / 64] |= 1 << (row % 64);
-        self.lowest = self.lowest.min(row / 64);
-        self.end = self.end.max(row / 64 + 1);
-    }
-
-    #[inline]
-    pub(super) fn remove(&mut self, row: usize) {
-        self.words_mut()[row / 64] &= !(1 << (row % 64));
-    }
-
-    #[inline]
-    pub(super) fn first(&mut self) -> Option<usize> {
-        while self.lowest < self.end {
-            let lowest = self.lowest;
-            match self.words_mut()[lowest] {
-                0 => self.lowest += 1,
-                word => return Some(lowest * 64 + word.trailing_zeros() as usize),
+    /// Closes the empty rows that are kept against thrashing.
+    pub(super) fn close_spare_rows(&mut self) {
+        for kind in self.types.kinds() {
+            for shelf in 0..self.types.shelves(kind).len() {
+                let spare = self.types.shelves(kind)[shelf].spare;
+                if self.table.row(spare).is_some_and(|row| row.live() == 0) {
+                    self.close_row(spare);
+                }
             }
         }
-        (self.lowest, self.end) = (usize::MAX, 0);
-        None
     }
 
-    #[inline]
-    fn words_mut(&mut self) -> &mut [u64] {
-        // SAFETY: `new` was given these words for good.
-        unsafe { self.words.as_mut() }
+    /// Leaves out a pool's dead slots, and frees the end of its block.
+    pub(super) fn pack(&mut self, id: RowId) {
+        let (live, block, bytes) =
+            (self.row(id).live(), self.row(id).pool().block(), packed_bytes(self.row(id)));
+        // SAFETY: the pool stays in its block and only loses slots, so it needs no more than `bytes` of it.
+        unsafe {
+            self.unpoison(block);
+            self.pool_mut(id).rebuild(block, live, live, None);
+            self.region.resize(block, bytes);
+        }
     }
+
+    /// Lets the pool be read and written whole, dead slots and all.
+    ///
+    /// # Safety
+    /// `block` is used.
+    #[inline]
+    pub(super) unsafe fn unpoison(&self, block: Block) {
+        // SAFETY: the caller's promise.
+        poison::occupy(self.region.payload(block).as_ptr(), unsafe { self.region.size(block) } - HEADER);
+    }
+
+    /// Makes sure that [`Self::put_in_group`] needs no memory.
+    fn allow_group(&mut self, slot: SlotId, group: u16) -> Result<(), Shortage> {
+        let row = self.row(slot.row());
+        let is_alone = row.live() & !slot.bit() == 0;
+        if is_alone || row.group() == group { Ok(()) } else { self.widen(slot, true) }
+    }
+
+    fn put_in_group(&mut self, slot: SlotId, group: u16) {
+        match self.row(slot.row()).pool().format().is_grouped() {
+            true => self.pool_mut(slot.row()).set_group(slot.in_row(), group),
+            false => self.table.row_mut(slot.row()).expect("the row is in use").set_group(group),
+        }
+    }
+
+    /// Makes `slot` present, and if it `needs_groups` gives each slot of its pool a group.
+    fn widen(&mut self, slot: SlotId, needs_groups: bool) -> Result<(), Shortage> {
+        let (id, row) = (slot.row(), self.row(slot.row()));
+        let (pool, live, kind) = (*row.pool(), row.live(), row.kind());
+        let group = Some(row.group()).filter(|_| needs_groups && !pool.format().is_grouped());
+        let is_present = pool.present() & slot.bit() != 0;
+        if is_present && group.is_none() {
+            return Ok(());
+        }
+        let format = if group.is_some() { pool.format().grouped() } else { pool.format() };
+        let extra = if is_present { 0 } else { self.extra_slots(kind, format) };
+        let needed = pool.present() | slot.bit();
+        if self.try_widen(id, with_more(needed, extra), format, group)?
+            || self.try_widen(id, needed, format, group)?
+        {
+            return Ok(());
+        }
+        self.pack(id);
+        let needed = live | slot.bit();
+        if self.try_widen(id, needed, format, group)? {
+            return Ok(());
+        }
+        let [bytes, least] =
+            [with_more(needed, extra), needed].map(|present| format.block_bytes(ones(present)));
+        // SAFETY: TAGGED.
+        Err(unsafe { self.lack_growth(self.row(id).pool().block(), bytes, least) })
+    }
+
+    /// `present` includes all the slots that are present now.
+    fn try_widen(
+        &mut self,
+        id: RowId,
+        present: u64,
+        format: Format,
+        group: Option<u16>,
+    ) -> Result<bool, Error> {
+        let (live, before) = (self.row(id).live(), packed_bytes(self.row(id)));
+        // SAFETY: TAGGED. The pool only gains slots, in its own block or in a separate one.
+        unsafe {
+            let Some((from, to)) =
+                self.enlarge(self.row(id).pool().block(), format.block_bytes(ones(present)))?
+            else {
+                return Ok(false);
+            };
+            self.unpoison(to);
+            self.pool_mut(id).rebuild(to, present, live, group);
+            if from != to {
+                self.free_block(from);
+            }
+        }
+        self.totals.repack(before, packed_bytes(self.row(id)));
+        Ok(true)
+    }
+
+    /// How many slots a pool takes beyond the one that it needs: about as many as its type has objects.
+    fn extra_slots(&self, kind: Option<Kind>, format: Format) -> usize {
+        let objects = kind.map_or(0, |kind| self.types.get(kind).roster().objects);
+        objects
+            .clamp(LEAST_WIDENING, SLOTS - 1)
+            .min(self.spare_bytes() / WIDENING_PART / format.bytes_per_slot())
+    }
+
+    /// Opens a row whose first slot is present, and adds its type if that is new. It does all or nothing.
+    #[inline(never)]
+    fn open_row(&mut self, info: &'static TypeInfo, format: Format) -> Result<(Kind, RowId), Shortage> {
+        let (known, needs) = (self.types.find(info.id), self.table.needs()?);
+        let kind = known.or(self.types.next_kind()).ok_or(Error::TooManyTypes { limit: Types::LIMIT })?;
+        let bookkeeping = [
+            self.types.next_index_bytes().filter(|_| known.is_none()).map(|bytes| (bytes, Role::TypeIndex)),
+            known.is_none().then(|| (Types::record_bytes(info), Role::Type(kind))),
+            needs.directory_bytes.map(|bytes| (bytes, Role::Directory)),
+            needs.page.map(|page| (Table::PAGE_BYTES, Role::Page(page))),
+        ]
+        .map(|need| need.map(|(payload, role)| (block_bytes(payload), role)));
+        let fixed_bytes: usize = bookkeeping.iter().flatten().map(|(bytes, _)| bytes).sum();
+
+        let mut blocks = [None; 4];
+        let mut take_all = || -> Result<_, Error> {
+            for (block, (bytes, role)) in
+                blocks.iter_mut().zip(bookkeeping).filter_map(|(block, need)| Some((block, need?)))
+            {
+                *block = self.take_block(bytes, role)?;
+                if block.is_none() {
+                    return Ok(None);
+                }
+            }
+            for slots in [1 + self.extra_slots(known, format), 1] {
+                if let Some(block) = self.take_block(format.block_bytes(slots), Role::Held)? {
+                    return Ok(Some((block, u64::MAX >> (SLOTS - slots))));
+                }
+            }
+            Ok(None)
+        };
+        let taken = take_all();
+        let Ok(Some((block, present))) = taken else {
+            // SAFETY: nothing refers to them yet.
+            blocks.into_iter().flatten().for_each(|block| unsafe { self.free_block(block) });
+            taken?;
+            return Err(Shortage::hole(fixed_bytes + format.block_bytes(1)));
+        };
+        self.totals.packed_bytes += fixed_bytes + format.block_bytes(0);
+        self.totals.fixed_bytes += fixed_bytes + Pool::FIXED_BYTES;
+
+        let [index, record, directory, page] =
+            blocks.map(|block| block.map(|block| self.region.payload(block)));
+        // SAFETY: each block has the size that its part asked for, and keeps TAGGED by going to that part.
+        unsafe {
+            let old_index = index.and_then(|memory| self.types.grow_index(memory));
+            let old_directory = directory.and_then(|memory| self.table.grow_directory(memory));
+            old_index.into_iter().chain(old_directory).for_each(|memory| self.free_bookkeeping(memory));
+            if let Some(memory) = record {
+                self.types.add(info, memory);
+            }
+            if let Some(memory) = page {
+                self.table.add_page(memory);
+            }
+            let (id, ledger) = (self.table.next_row(), self.types.ledger(kind));
+            let previous = core::mem::replace(&mut ledger.roster.last, id);
+            let pool = Pool::new(
+                self.base,
+                block,
+                format,
+                present,
+                Header::new(ledger.roster.rows_opened, previous),
+            );
+            ledger.roster.rows_opened += 1;
+            let shelf = &mut ledger.shelves[format.shelf(info)];
+            self.table.open_row(kind, pool, shelf);
+            self.region.set_tag(block, Role::Pool(id).tag());
+            self.set_next(kind, previous, id);
+            Ok((kind, id))
+        }
+    }
+
+    /// Gives an empty row back for any type.
+    #[inline(never)]
+    fn close_row(&mut self, id: RowId) {
+        let row = self.row(id);
+        let (Header { previous, next, .. }, pool) = (*self.pool(row).header(), *row.pool());
+        let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
+        self.set_next(kind, previous, next);
+        match next {
+            RowId::NONE => self.types.ledger(kind).roster.last = previous,
+            _ => self.pool_mut(next).header_mut().previous = previous,
+        }
+        self.totals.packed_bytes -= pool.format().block_bytes(0);
+        self.totals.fixed_bytes -= Pool::FIXED_BYTES;
+        let shelf = pool.format().shelf(self.types.get(kind).info());
+        let row = self.table.row_mut(id).expect("the row is in use");
+        let page = row.close(&mut self.types.ledger(kind).shelves[shelf]);
+        // SAFETY: TAGGED: only the row referred to its pool, and only the directory to the page.
+        unsafe {
+            self.free_block(pool.block());
+            page.into_iter().for_each(|memory| self.free_bookkeeping(memory));
+        }
+    }
+
+    /// Makes `next` follow `previous` among the rows of a type.
+    fn set_next(&mut self, kind: Kind, previous: RowId, next: RowId) {
+        match previous {
+            RowId::NONE => self.types.ledger(kind).roster.first = next,
+            _ => self.pool_mut(previous).header_mut().next = next,
+        }
+    }
+
+    /// Sets the word of a slot.
+    ///
+    /// # Safety
+    /// That keeps LIVE.
+    #[inline]
+    pub(super) unsafe fn set_word(&mut self, slot: SlotId, word: Word) {
+        self.pool_mut(slot.row()).set_word(slot, word);
+    }
+}
+
+/// The size of a row's pool without its dead slots.
+#[inline(always)]
+pub(super) fn packed_bytes(row: &Row) -> usize {
+    row.pool().format().block_bytes(ones(row.live()))
+}
+
+/// `slots`, and the lowest `more` of the others.
+fn with_more(slots: u64, more: usize) -> u64 {
+    if ones(slots) + more >= SLOTS { u64::MAX } else { (0..more).fold(slots, |slots, _| slots | (slots + 1)) }
 }

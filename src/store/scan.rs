@@ -1,143 +1,219 @@
-//! Finds the objects of one type by reading the table in order.
+//! Goes through the objects of one type: its rows in the order in which they were opened, and each row's
+//! slots from the lowest up.
 
-use core::any::TypeId;
-use core::ops::Range;
-use core::ptr::NonNull;
-use core::slice;
+use super::Store;
+use crate::hint::{cold, ones, prefetch};
+use crate::pools::{Cell, Header, State};
+use crate::reference::{AnyHandle, RowId, SlotId};
+use crate::table::Row;
+use crate::types::{Items, Kind, TypeInfo};
 
-use super::{Body, Entry, EntryIndex, Flags, Store, TypeIndex};
-use crate::hint::cold;
-use crate::reference::AnyHandle;
+/// Objects that are at home side by side in one pool.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'store> {
+    cell: Cell<'store>,
+    left: usize,
+    row: RowId,
+    slots: u64,
+}
 
-/// The objects of one type that are not lent.
+impl Run<'_> {
+    pub(crate) const EMPTY: Self = Self { cell: Cell::DANGLING, left: 0, row: RowId::NONE, slots: 0 };
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.left
+    }
+
+    /// # Safety
+    /// The run is not empty, and `info` is the type that is being scanned.
+    #[inline(always)]
+    pub(crate) unsafe fn pop(&mut self, info: &TypeInfo) -> (AnyHandle, Items) {
+        // SAFETY: the caller's promise, and LIVE. A sized type's slots are of its size.
+        unsafe {
+            let cell = if info.is_array { self.cell } else { self.cell.with_slot_bytes(info.item_bytes) };
+            let slot = self.row.slot(self.slots.trailing_zeros() % u64::BITS);
+            (self.cell, self.left, self.slots) =
+                (cell.next(), self.left - 1, self.slots & self.slots.wrapping_sub(1));
+            (AnyHandle::new(slot, cell.generation(info)), cell.items(info))
+        }
+    }
+}
+
+pub(crate) enum Piece<'store> {
+    /// It is not empty.
+    Run(Run<'store>),
+    One(AnyHandle, Items),
+}
+
+/// The objects of one type that are not leased. None comes twice.
 pub(crate) struct Scan<'store> {
     store: &'store Store,
-    /// A copy, which stays in a register while the caller writes to objects.
-    base: NonNull<u8>,
-    kind: TypeIndex,
-    /// What is left of the current page.
-    entries: slice::Iter<'store, Entry>,
-    /// The entries after that page.
-    rest: Range<u32>,
+    kind: Option<Kind>,
+    id: RowId,
+    row: &'store Row,
+    /// The slots of that row that are yet to come.
+    pending: u64,
+    next: RowId,
+}
+
+impl<'store> Scan<'store> {
+    #[inline(always)]
+    pub(crate) fn next_piece(&mut self) -> Option<Piece<'store>> {
+        let store = self.store;
+        loop {
+            while self.pending == 0 {
+                (self.row, self.id) = (store.table.row(self.next)?, self.next);
+                (self.pending, self.next) = (self.row.live(), store.pool(self.row).header().next);
+                if let Some(next) = store.table.row(self.next) {
+                    let slots = store.pool(next).slots().as_ptr();
+                    [-32, 32, 96].into_iter().for_each(|offset| prefetch(slots.wrapping_offset(offset)));
+                }
+            }
+            let (pool, first) = (store.pool(self.row), self.pending.trailing_zeros());
+            if pool.has_strays() {
+                cold();
+                self.pending &= self.pending - 1;
+                match store.scan_slot(self.id.slot(first), self.kind) {
+                    Some((handle, items)) => return Some(Piece::One(handle, items)),
+                    None => continue,
+                }
+            }
+            let dead_ahead = pool.present() & !self.row.live() & u64::MAX << first;
+            let slots = self.pending & dead_ahead.wrapping_sub(1) & !dead_ahead;
+            self.pending &= !slots;
+            return Some(Piece::Run(Run { cell: pool.cell(first)?, left: ones(slots), row: self.id, slots }));
+        }
+    }
+}
+
+/// A row of some type, at a time when it had this serial number.
+#[derive(Clone, Copy)]
+struct Landmark {
+    id: RowId,
+    serial: u64,
+}
+
+/// A position among the objects of one type that holds no borrow of the store.
+#[derive(Clone, Copy)]
+pub(crate) struct Bookmark {
+    kind: Option<Kind>,
+    /// The row in hand, and its slots that are yet to come.
+    row: Landmark,
+    pending: u64,
+    /// The rows on either side of it, by which the place is found again if it closes.
+    neighbours: [Landmark; 2],
+    /// Rows from this serial number on are younger than the bookmark.
+    end: u64,
 }
 
 impl Store {
-    /// The type's index, or one that no entry has.
     #[inline]
-    pub(crate) fn kind_to_scan(&self, id: TypeId) -> TypeIndex {
-        self.types.find(id).unwrap_or(TypeIndex(0))
+    pub(crate) fn scan(&self, info: &TypeInfo) -> Scan<'_> {
+        let kind = self.types.find(info.id);
+        let next = kind.map_or(RowId::NONE, |kind| self.types.get(kind).roster().first);
+        Scan { store: self, kind, id: RowId::NONE, row: &Row::NONE, pending: 0, next }
     }
 
-    #[inline]
-    pub(crate) fn scan(&self, kind: TypeIndex) -> Scan<'_> {
-        let rest = 0..if kind == TypeIndex(0) { 0 } else { self.table.end() };
-        Scan { store: self, base: self.table.base(), kind, entries: [].iter(), rest }
+    pub(crate) fn bookmark(&self, info: &TypeInfo) -> Bookmark {
+        let kind = self.types.find(info.id);
+        let roster = kind.map(|kind| self.types.get(kind).roster());
+        let row = self.landmark(roster.map_or(RowId::NONE, |roster| roster.first));
+        let mut bookmark = Bookmark {
+            kind,
+            row,
+            pending: 0,
+            neighbours: [row; 2],
+            end: roster.map_or(0, |it| it.rows_opened),
+        };
+        self.enter(&mut bookmark, row.id);
+        bookmark
     }
 
-    /// The first object that a scan would find among these entries, which end with a page.
-    #[inline]
-    pub(crate) fn scan_once(&self, kind: TypeIndex, numbers: Range<u32>) -> Option<AnyHandle> {
-        let first = self.table.index(numbers.start).filter(|_| !numbers.is_empty())?;
-        if self.table.entry(first).is_visible_as(kind) {
-            return Some(self.table.handle(first));
+    /// The next object that is not leased. A bookmark of another store gives some objects of some type.
+    #[inline(always)]
+    pub(crate) fn advance(&self, bookmark: &mut Bookmark, info: &TypeInfo) -> Option<AnyHandle> {
+        if let Some(row) = self.row_at(bookmark.row, bookmark.kind)
+            && let Some(pending) = core::num::NonZeroU64::new(row.live() & bookmark.pending)
+            && !row.pool().has_strays()
+        {
+            let slot = pending.trailing_zeros();
+            bookmark.pending = !1 << slot;
+            return Some(AnyHandle::new(
+                bookmark.row.id.slot(slot),
+                self.pool(row).cell(slot)?.generation(info),
+            ));
         }
-        let rest = numbers.start..numbers.end.min(self.table.end());
-        Scan { store: self, base: self.table.base(), kind, entries: [].iter(), rest }
-            .next()
-            .map(|(handle, _)| handle)
+        self.advance_slowly(bookmark)
     }
 
-    /// Whether a leased entry is hidden only because nothing has cleared up after its lease yet.
-    #[cold]
     #[inline(never)]
-    fn is_lent_no_more(&self, leased: EntryIndex) -> bool {
-        self.table.entry(leased).is_alive() && !self.is_lent(leased)
-    }
-
-    /// The first of `numbers` that lie together in a page with a live entry, and where that page ends.
-    #[inline]
-    fn next_page(&self, mut numbers: Range<u32>) -> Option<(&[Entry], u32)> {
-        while !numbers.is_empty() {
-            let row = self.table.row_of(EntryIndex(numbers.start));
-            let end = self.table.numbers(row).end;
-            if self.table.live_in(row) > 0 {
-                return Some((
-                    &self.table.entries(row)[(numbers.start & self.table.position_mask()) as usize..],
-                    end,
-                ));
+    fn advance_slowly(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
+        while bookmark.row.serial < bookmark.end {
+            let Some(row) = self.row_at(bookmark.row, bookmark.kind) else {
+                self.enter(bookmark, self.successor(bookmark));
+                continue;
+            };
+            while let Some(pending) = core::num::NonZeroU64::new(row.live() & bookmark.pending) {
+                bookmark.pending = !1 << pending.trailing_zeros();
+                if let Some((handle, _)) =
+                    self.scan_slot(bookmark.row.id.slot(pending.trailing_zeros()), bookmark.kind)
+                {
+                    return Some(handle);
+                }
             }
-            numbers.start = end;
+            self.enter(bookmark, self.pool(row).header().next);
         }
         None
     }
-}
 
-impl Scan<'_> {
-    #[inline]
-    fn turn_page(&mut self) -> Option<()> {
-        let rest = core::mem::replace(&mut self.rest, 0..0);
-        let (entries, page_end) = self.store.next_page(rest.clone())?;
-        (self.entries, self.rest) = (entries.iter(), page_end..rest.end);
-        Some(())
-    }
-
-    /// The object of an entry, if it is wanted. `after` more entries follow it in the current page.
-    #[inline(always)]
-    fn object(&self, entry: &Entry, after: usize) -> Option<(AnyHandle, Body)> {
-        let index = EntryIndex(self.rest.start - 1 - after as u32);
-        let leased = Flags::LIVE | Flags::LEASED;
-        let is_wanted = entry.is_visible_as(self.kind)
-            || (entry.has_exactly(leased, leased)
-                && entry.kind() == self.kind
-                && self.store.is_lent_no_more(index));
-        is_wanted.then(|| {
-            // SAFETY: a live entry's place lies in the arena.
-            let first = unsafe { self.base.add(entry.place.offset()) };
-            (AnyHandle::new(index.0, entry.handle_generation()), Body { first, len: self.store.len(entry) })
-        })
-    }
-}
-
-impl Iterator for Scan<'_> {
-    type Item = (AnyHandle, Body);
-
-    #[inline(always)]
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let Some(entry) = self.entries.next() else {
-                cold();
-                self.turn_page()?;
-                continue;
-            };
-            if let Some(object) = self.object(entry, self.entries.len()) {
-                return Some(object);
-            }
+    fn enter(&self, bookmark: &mut Bookmark, id: RowId) {
+        bookmark.row = self.landmark(id);
+        bookmark.pending = if bookmark.row.serial < bookmark.end { u64::MAX } else { 0 };
+        if let Some(header) = self.header_of(id) {
+            bookmark.neighbours = [header.next, header.previous].map(|id| self.landmark(id));
         }
     }
 
-    /// A loop of its own for each page, four entries at a time.
-    #[inline(always)]
-    fn fold<B, F: FnMut(B, Self::Item) -> B>(mut self, mut folded: B, mut fold: F) -> B {
-        loop {
-            let entries = self.entries.as_slice();
-            let (fours, rest) = entries.as_chunks::<4>();
-            for (number, four) in fours.iter().enumerate() {
-                for (position, entry) in (4 * number..).zip(four) {
-                    folded =
-                        self.object(entry, entries.len() - 1 - position).into_iter().fold(folded, &mut fold);
-                }
-            }
-            for (position, entry) in rest.iter().enumerate() {
-                folded = self.object(entry, rest.len() - 1 - position).into_iter().fold(folded, &mut fold);
-            }
-            if self.turn_page().is_none() {
-                return folded;
-            }
+    /// The first row after one that has closed. Only if both its neighbours have too does it search far.
+    fn successor(&self, bookmark: &Bookmark) -> RowId {
+        let kind = bookmark.kind.filter(|kind| usize::from(kind.number()) <= self.types.len());
+        let neighbour = bookmark.neighbours.into_iter().find(|&row| self.row_at(row, kind).is_some());
+        let mut id = neighbour
+            .map(|row| row.id)
+            .or(kind.map(|kind| self.types.get(kind).roster().first))
+            .unwrap_or(RowId::NONE);
+        while let Some(header) = self.header_of(id).filter(|header| header.serial <= bookmark.row.serial) {
+            id = header.next;
         }
+        id
+    }
+
+    fn landmark(&self, id: RowId) -> Landmark {
+        Landmark { id, serial: self.header_of(id).map_or(u64::MAX, |header| header.serial) }
+    }
+
+    fn header_of(&self, id: RowId) -> Option<Header> {
+        self.table.row(id).filter(|row| row.kind().is_some()).map(|row| *self.pool(row).header())
+    }
+
+    #[inline(always)]
+    fn row_at(&self, landmark: Landmark, kind: Option<Kind>) -> Option<&Row> {
+        let row = self.table.row(landmark.id)?;
+        (row.kind()? == kind? && self.pool(row).header().serial == landmark.serial).then_some(row)
+    }
+
+    /// The object of this type that a live slot holds or stands for, unless it is leased.
+    #[inline(never)]
+    fn scan_slot(&self, slot: SlotId, kind: Option<Kind>) -> Option<(AnyHandle, Items)> {
+        let found = self.at(slot).or_else(|| self.at(self.lodger_of(slot)?.slot()))?;
+        (Some(found.kind()) == kind && !found.is_lent()).then_some((found.handle(), found.site.items))
+    }
+
+    /// The handle that a slot holds, if it is a proxy.
+    pub(super) fn lodger_of(&self, slot: SlotId) -> Option<AnyHandle> {
+        let cell = self.pool(self.table.row(slot.row())?).cell(slot.in_row())?;
+        // SAFETY: LIVE.
+        (cell.word().state() == State::Proxy).then(|| unsafe { cell.slot().cast().read() })
     }
 }
-
-// SAFETY: a scan is a `&Store` and a copy of one of its fields.
-unsafe impl Send for Scan<'_> {}
-// SAFETY: as for `Send`.
-unsafe impl Sync for Scan<'_> {}

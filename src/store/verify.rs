@@ -1,158 +1,200 @@
-//! Recounts what the store caches, and checks that its parts agree.
+//! Checks that the store's parts agree with each other and with its figures.
 
-use super::types::Types;
-use super::{Entry, Flags, Housing, Pool, Role, SizeClass, Store};
+use super::Store;
+use super::blocks::Role;
+use super::rows::packed_bytes;
+use super::usage::Totals;
 use crate::error::{Error, check, recount};
-use crate::reference::Place;
-use crate::region::Block;
+use crate::hint::ones;
+use crate::pools::{Pool, Shape, State};
+use crate::reference::{RowId, slots_in};
+use crate::region::{Block, HEADER};
+use crate::table::Row;
+use crate::types::Kind;
 
-/// What a walk of the blocks finds in the pools of one class.
-#[derive(Clone, Copy, Default)]
-struct ClassTally {
-    pools: usize,
-    live: usize,
-    listed: usize,
-    has_open_pool: bool,
-}
-
+/// What the walk of the blocks finds, to be set against the walk of the rows.
 #[derive(Default)]
-struct Tally {
+struct Recount {
+    totals: Totals,
     pages: usize,
-    block_objects: usize,
-    object_block_bytes: usize,
-    /// The entries whose storage was found.
-    placed: usize,
+    types: usize,
+    pools: usize,
+    bodies: usize,
+    remains: usize,
 }
 
 impl Store {
+    /// Each record is checked against a block before anything is read through it.
     pub(crate) fn verify(&self) -> Result<(), Error> {
         self.region.verify()?;
-        self.table.verify()?;
-        let (mut tally, mut classes) = (Tally::default(), [ClassTally::default(); SizeClass::COUNT]);
-        let mut found_cursor = self.cursor.is_none();
-        for block in self.region.blocks() {
-            // SAFETY: the walk gives current blocks.
-            let (Some(role), size) = (unsafe { self.role(block) }, unsafe { self.region.size(block) }) else {
+        self.types.verify()?;
+        let mut found = Recount::default();
+        let mut lanes = self.lanes.iter().flatten().count();
+        // Bodies come last, since they are read through pools.
+        for is_body_pass in [false, true] {
+            for block in self.region.blocks() {
+                // SAFETY: the walk gives current blocks.
+                let (bytes, role) = unsafe { (self.region.size(block), self.role(block)) };
+                if let Some(role) = role.filter(|role| matches!(role, Role::Body(_)) == is_body_pass) {
+                    lanes -= self.lanes.iter().filter(|&&lane| lane == Some(block)).count();
+                    self.verify_block(block, bytes, role, &mut found)?;
+                }
+            }
+            let used_rows =
+                self.rows().filter(|&id| self.table.row(id).is_some_and(|row| row.kind().is_some()));
+            recount("pools", used_rows.count(), found.pools)?;
+        }
+        check("each lane names a used block", lanes == 0)?;
+        check("nothing is held between requests", self.held_body.is_none() && self.held_rack.is_none())?;
+        recount("table pages", self.table.verify()?, found.pages)?;
+        recount("types", self.types.len(), found.types)?;
+        self.verify_rows(&mut found)?;
+        self.verify_remains(&mut found)?;
+
+        let (cached, counted) = (self.totals, found.totals);
+        recount("live objects", cached.objects, counted.objects)?;
+        recount("live bytes", cached.live_bytes, counted.live_bytes)?;
+        recount("packed bytes", cached.packed_bytes, counted.packed_bytes)?;
+        recount("bytes of guests", cached.guest_bytes, counted.guest_bytes)?;
+        recount("bytes of bookkeeping", cached.fixed_bytes, counted.fixed_bytes)
+    }
+
+    fn verify_block(&self, block: Block, bytes: usize, role: Role, found: &mut Recount) -> Result<(), Error> {
+        let is_known = |kind: Kind| usize::from(kind.number()) <= self.types.len();
+        let memory = match role {
+            Role::Directory => Some(self.table.directory()),
+            Role::TypeIndex => Some(self.types.memory_of(None)),
+            Role::Page(page) => self.table.page(page).inspect(|_| found.pages += 1),
+            Role::Type(kind) => {
+                is_known(kind).then(|| self.types.memory_of(Some(kind))).inspect(|_| found.types += 1)
+            }
+            Role::Pool(id) => {
+                let row = self
+                    .table
+                    .row(id)
+                    .filter(|row| row.kind().is_some_and(is_known) && row.pool().is_in(block, bytes));
+                let row =
+                    row.ok_or(Error::Corrupt { rule: "a pool and its row name each other", figures: None })?;
+                found.pools += 1;
+                found.totals.packed_bytes += packed_bytes(row);
+                found.totals.fixed_bytes += Pool::FIXED_BYTES;
+                return self.pool(row).verify(row.live());
+            }
+            Role::Body(slot) => {
+                let cell = self.table.row(slot.row()).and_then(|row| self.pool(row).cell(slot.in_row()));
+                check(
+                    "a body and its slot name each other",
+                    cell.is_some_and(|it| it.word().body() == Some(block)),
+                )?;
+                let site = self.site(slot).expect("the slot names a body");
+                let end = site
+                    .items
+                    .first
+                    .addr()
+                    .get()
+                    .saturating_add(site.items.len.saturating_mul(site.info.item_bytes));
+                check(
+                    "an object lies in its body",
+                    end <= self.region.payload(block).addr().get() + bytes - HEADER,
+                )?;
+                found.bodies += 1;
+                site.away.into_iter().for_each(|away| found.add_body(bytes, away.body.shape()));
+                return Ok(());
+            }
+            Role::Remains => {
+                found.remains += 1;
+                return Ok(());
+            }
+            Role::Held => None,
+        };
+        found.totals.packed_bytes += bytes;
+        found.totals.fixed_bytes += bytes;
+        check("a block of bookkeeping is in use", memory == Some(self.region.payload(block)))
+    }
+
+    fn verify_rows(&self, found: &mut Recount) -> Result<(), Error> {
+        let (mut rows, mut racks, mut bodies) = (0, 0, 0);
+        for kind in self.types.kinds() {
+            let (info, roster) = (self.types.get(kind).info(), self.types.get(kind).roster());
+            let (mut id, mut previous, mut serial) = (roster.first, RowId::NONE, 0);
+            let (mut objects, mut open) = (0, 0);
+            while let Some(row) = self.table.row(id) {
+                check("a type's rows are its own", row.kind() == Some(kind))?;
+                let header = *self.pool(row).header();
+                check("a type's rows are in order", (serial..roster.rows_opened).contains(&header.serial))?;
+                check(
+                    "a type's rows link both ways",
+                    header.previous == previous && header.next_deferred.is_none(),
+                )?;
+                bodies += slots_in(row.live())
+                    .filter(|&slot| self.pool(row).cell(slot).is_some_and(|it| it.word().body().is_some()))
+                    .count();
+                check("each body has a block", bodies <= found.bodies)?;
+                objects += self.verify_slots(id, row, found)?;
+                open += usize::from(self.table.takes_objects(row));
+                racks += usize::from(row.pool().has_rack());
+                (rows, previous, id, serial) = (rows + 1, id, header.next, header.serial + 1);
+            }
+            check("a type knows its last row", roster.last == previous && id == RowId::NONE)?;
+            recount("a type's objects", roster.objects, objects)?;
+            let mut shelved = 0;
+            for (number, &shelf) in self.types.shelves(kind).iter().enumerate() {
+                let belongs =
+                    |row: &Row| row.kind() == Some(kind) && row.pool().format().shelf(info) == number;
+                shelved += self.table.verify_shelf(shelf, belongs)?;
+            }
+            recount("a type's open rows", shelved, open)?;
+        }
+        recount("rows", rows, found.pools)?;
+        recount("bodies", bodies, found.bodies)?;
+        let serves = |rack, id| self.table.row(id).is_some_and(|row| self.pool(row).rack() == Some(rack));
+        recount("racks", racks, self.counts.verify(serves)?)
+    }
+
+    /// Returns how many objects of the row's type its slots hold or stand for.
+    fn verify_slots(&self, id: RowId, row: &Row, found: &mut Recount) -> Result<usize, Error> {
+        let (pool, mut others) = (self.pool(row), 0);
+        let counted = self.lifetimes(row).counted;
+        check("only live slots are counted", counted & !row.live() == 0)?;
+        for slot in slots_in(row.live()).map(|slot| id.slot(slot)) {
+            let cell = pool.cell(slot.in_row()).expect("a live slot is present");
+            let Some(object) = self.at(slot) else {
+                let is_hollow = cell.word().state() == State::Hollow && counted & slot.bit() != 0;
+                let lodger = self.lodger_of(slot).and_then(|handle| self.alive(handle, None));
+                let lodging = lodger.and_then(|lodger| lodger.site.away?.body.lodging());
+                check(
+                    "a slot without an object is hollow or a proxy",
+                    is_hollow || lodging.is_some_and(|it| it.proxy == slot),
+                )?;
+                others += usize::from(is_hollow);
                 continue;
             };
-            found_cursor |= self.cursor == Some(block);
-            if let Role::Pool(class) = role {
-                check("a pool has a pool's size", size == self.geometry.pool_bytes)?;
-                // SAFETY: its tag says so.
-                tally.placed +=
-                    self.verify_pool(unsafe { self.pool(block, class) }, &mut classes[class.index()])?;
-            } else {
-                self.verify_block(block, role, size, &mut tally)?;
+            check("an object's generation has been given out", self.table.has_issued(object.handle()))?;
+            check("an object is within its capacity", object.len() <= object.capacity())?;
+            check("a large row's objects have bodies", object.has_body() || !pool.format().is_large())?;
+            if let Some(lodging) = object.site.away.and_then(|away| away.body.lodging()) {
+                check("a lodger has a proxy", self.lodger_of(lodging.proxy) == Some(object.handle()))?;
+                others += 1;
             }
+            found.totals.add_objects(1, object.bytes());
         }
-        check("the cycle's cursor is a used block", found_cursor)?;
-        for (class, counted) in SizeClass::all().zip(classes) {
-            recount("pools of a class", self.pools.count(class), counted.pools)?;
-            recount("objects of a class", self.free_lists.live(class), counted.live)?;
-            recount(
-                "listed pairs",
-                self.free_lists.verify(&self.table, class, counted.listed)?,
-                counted.listed,
-            )?;
-            check("the open pool is a pool", self.pools.open(class).is_some() == counted.has_open_pool)?;
-        }
-        recount("objects in blocks", self.block_objects, tally.block_objects)?;
-        recount("bytes of objects' blocks", self.object_block_bytes, tally.object_block_bytes)?;
-        self.verify_entries(&tally)
+        Ok(ones(row.live()) - others)
     }
 
-    fn verify_block(&self, block: Block, role: Role, size: usize, tally: &mut Tally) -> Result<(), Error> {
-        match role {
-            Role::Object(index) => {
-                check("a block's entry is in the table", self.table.index(index.get()).is_some())?;
-                let entry = self.table.entry(index);
-                check(
-                    "a block's entry leads to it",
-                    entry.holds_object() && self.own_block(entry) == Some(block),
-                )?;
-                tally.block_objects += 1;
-                tally.object_block_bytes += size;
-                tally.placed += 1;
-                Ok(())
-            }
-            Role::TablePage(row) => {
-                tally.pages += 1;
-                let is_its_page =
-                    row < self.table.row_count() && self.table.page(row) == Some(Place::at(block.offset()));
-                check("a page's row leads to it", is_its_page)
-            }
-            _ => check(
-                "the types are in their block",
-                block == self.types.block && size == Types::block_bytes(self.types.capacity()),
-            ),
+    fn verify_remains(&self, found: &mut Recount) -> Result<(), Error> {
+        let mut remains = 0;
+        for departing in self.remains() {
+            // SAFETY: TAGGED.
+            found.add_body(unsafe { self.region.size(departing.block) }, departing.shape);
+            found.totals.add_objects(1, self.describe_remains(&departing).1);
+            remains += 1;
         }
+        recount("bodies without a slot", remains, found.remains)
     }
+}
 
-    /// Returns how many of the pool's slots are held.
-    fn verify_pool(&self, pool: Pool, tally: &mut ClassTally) -> Result<usize, Error> {
-        check("a pool uses no more slots than it has", pool.used() <= pool.capacity)?;
-        let ends = [pool.slot(0), pool.slot(pool.capacity - 1)];
-        check(
-            "the cards lead to a pool",
-            ends.map(|slot| self.pools.block_of(slot)) == [Some(pool.block); 2],
-        )?;
-        tally.pools += 1;
-        tally.has_open_pool |= self.pools.open(pool.class) == Some(pool.block);
-        let mut held = 0;
-        for number in 0..pool.used() {
-            check("a slot's owner is in the table", self.table.index(pool.owner(number).get()).is_some())?;
-            let entry = self.table.entry(pool.owner(number));
-            if entry.place != pool.slot(number) {
-                continue;
-            }
-            held += 1;
-            if entry.has(Flags::LIVE) {
-                check("an object knows its class", entry.housing() == Housing::Slot(pool.class))?;
-                tally.live += 1;
-            } else if self.free_lists.is_listed(entry) {
-                tally.listed += 1;
-            } else {
-                check(
-                    "the cycle has yet to visit an orphan",
-                    self.cursor.is_some_and(|cursor| cursor <= pool.block),
-                )?;
-            }
-        }
-        Ok(held)
-    }
-
-    fn verify_entries(&self, tally: &Tally) -> Result<(), Error> {
-        let (mut pages, mut placed, mut live_bytes, mut open_counts, mut leased) = (0, 0, 0, 0, 0);
-        for row in 0..self.table.row_count() {
-            let entries = self.table.entries(row);
-            pages += usize::from(self.table.page(row).is_some());
-            placed += entries.iter().filter(|entry| entry.place != Place::NONE).count();
-            for entry in entries.iter().filter(|entry| entry.holds_object()) {
-                live_bytes += self.verify_object(entry)?;
-            }
-            let has_count =
-                |entry: &&Entry| entry.has(Flags::LIVE) && entry.has(Flags::COUNTED | Flags::LEASED);
-            recount(
-                "open counts of a row",
-                self.open_counts_in(row),
-                entries.iter().filter(has_count).count(),
-            )?;
-            open_counts += self.open_counts_in(row);
-            leased += entries.iter().filter(has_count).filter(|entry| entry.has(Flags::LEASED)).count();
-        }
-        recount("table pages", pages, tally.pages)?;
-        recount("entries with storage", placed, tally.placed)?;
-        recount("open counts", self.counts.open, open_counts)?;
-        recount("leased entries", self.counts.leased, leased)?;
-        recount("live bytes", self.live_bytes, live_bytes)
-    }
-
-    /// Returns the object's size.
-    fn verify_object(&self, entry: &Entry) -> Result<usize, Error> {
-        check("an object's type is known", (1..self.types.len()).contains(&entry.kind().0.into()))?;
-        let (align, bytes) = (self.request_for(entry, 0).align, self.object_bytes(entry));
-        check("an object is aligned", self.address(entry.place).addr().get().is_multiple_of(align))?;
-        check("an object fits its storage", bytes <= self.room(entry))?;
-        Ok(bytes)
+impl Recount {
+    fn add_body(&mut self, bytes: usize, shape: Shape) {
+        *if shape.is_guest() { &mut self.totals.guest_bytes } else { &mut self.totals.packed_bytes } += bytes;
     }
 }

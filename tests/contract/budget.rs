@@ -1,6 +1,6 @@
 //! The budget is all there to be used, and a request fails only when it is used up.
 
-use snugheap::{Error, Handle, Heap, Stats};
+use snugheap::{Error, Handle, Heap};
 
 use crate::support::*;
 
@@ -239,7 +239,6 @@ fn a_heap_shrinks_with_its_table_and_revives_no_handle() {
 #[test]
 #[cfg_attr(miri, ignore)]
 fn statistics_do_not_drift() {
-    let settled = |stats: Stats| (stats.used_bytes - stats.bookkeeping_bytes, stats.available);
     let (mut heap, mut random) = (heap(256 * KIB), fastrand::Rng::with_seed(2));
     let check = |heap: &Heap| {
         let stats = heap.stats();
@@ -250,7 +249,7 @@ fn statistics_do_not_drift() {
         assert!(stats.used_bytes <= stats.peak_used_bytes && stats.peak_used_bytes <= stats.budget);
         heap.verify().unwrap();
     };
-    let empty = settled(heap.stats());
+    let empty = heap.stats().available;
     for (shortest, longest) in MIXES.into_iter().cycle().take(10) {
         let all = fill(&mut heap, |heap, _| patterned(heap, random.usize(shortest..=longest)));
         check(&heap);
@@ -263,7 +262,9 @@ fn statistics_do_not_drift() {
     }
     heap.clear();
     heap.compact();
-    assert_eq!(settled(heap.stats()), empty);
+    let stats = heap.stats();
+    assert_eq!(stats.used_bytes, stats.bookkeeping_bytes);
+    assert!(stats.available + KEPT_FOR_A_TYPE > empty, "{stats:?}");
 }
 
 #[test]

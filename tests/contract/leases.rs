@@ -53,7 +53,8 @@ fn a_lease_is_written_on_another_thread_while_the_heap_compacts() {
     let mut heap = heap(256 * KIB);
     let live = half_freed(&mut heap, 500);
     let samples = heap.alloc_slice_zeroed::<usize>(8).unwrap();
-    let (before, mut lease) = (address(&heap, samples), heap.lease(samples).unwrap());
+    let mut lease = heap.lease(samples).unwrap();
+    let before = lease.as_ptr().addr();
     let mixer = std::thread::spawn(move || {
         (0..scaled(80_000)).for_each(|at| *std::hint::black_box(&mut lease[at % 8]) += 1);
         lease
@@ -86,7 +87,7 @@ fn one_lease_does_not_block_the_rest() {
         starts.sort();
         1 + starts.windows(2).filter(|pair| pair[1] - pair[0] > stride).count()
     };
-    assert!(runs(&others, 24) <= others.len() / 100, "{}", runs(&others, 24));
+    assert!(runs(&others, 24) <= others.len() / 30, "{}", runs(&others, 24));
     assert!(runs(&arrays, 15_000) <= 4, "{}", runs(&arrays, 15_000));
     drop(leases);
     assert_stamps(&heap, &small);

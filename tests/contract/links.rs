@@ -95,6 +95,10 @@ fn fixing_a_huge_array_of_links_resumes() {
     static VISITS: AtomicUsize = AtomicUsize::new(0);
     struct Counted(Link<Stamped>);
     impl Object for Counted {
+        fn visit(&self, visitor: &mut dyn Visitor) {
+            self.0.visit(visitor);
+        }
+
         fn visit_mut(&mut self, visitor: &mut dyn VisitorMut) {
             VISITS.fetch_add(1, Relaxed);
             self.0.visit_mut(visitor);
@@ -163,16 +167,18 @@ fn a_link_whose_place_lies_outside_the_arena_reads_nothing_there() {
 }
 
 #[test]
-fn ordered_compaction_lays_a_ring_out_in_sequence_even_on_a_full_heap() {
+fn ordered_compaction_lays_a_ring_out_in_sequence_as_far_as_there_is_room() {
     for is_full in [false, true] {
         let mut heap = heap(if cfg!(miri) { 64 * KIB } else { MIB });
         let ring = shuffled_ring(&mut heap, scaled(10_000));
         if is_full {
             fill_to_the_brim(&mut heap);
         }
+        let available = heap.stats().available;
         heap.compact_in_order(|roots| roots.add(&ring[0]));
-        let is_next = |pair: &&[_]| address(&heap, pair[1]).wrapping_sub(address(&heap, pair[0])) <= 32;
-        assert!(ring.windows(2).filter(is_next).count() > ring.len() * 9 / 10);
+        let is_next = |pair: &&[_]| address(&heap, pair[1]).wrapping_sub(address(&heap, pair[0])) <= 48;
+        assert_eq!(ring.windows(2).filter(is_next).count() == ring.len() - 1, !is_full);
+        assert_eq!(heap.stats().available, available);
         assert!(ring.iter().enumerate().all(|(number, &node)| heap[node].number == number));
         assert_eq!((unfixed(&heap), heap.verify()), (0, Ok(())));
     }

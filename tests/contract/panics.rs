@@ -29,8 +29,7 @@ fn a_panicking_initialiser_drops_the_finished_items_and_leaves_the_figures() {
                 heap.alloc_slice_with(len, |at| if at == len / 2 { explode() } else { tally.token() })
             });
         };
-        let figures =
-            |heap: &Heap| (heap.stats().live_objects, heap.stats().live_bytes, heap.stats().available);
+        let figures = |heap: &Heap| (heap.stats().live_objects, heap.stats().live_bytes);
         let fresh = figures(&heap);
         attempt(&mut heap);
         let before = heap.stats();

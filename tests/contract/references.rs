@@ -174,13 +174,13 @@ fn forged_bits_reach_only_live_objects_of_the_right_type() {
     let mut live = thin(&mut heap, all, |at| at % 2 == 0 && !(32..128).contains(&at));
     heap.compact();
     heap.free(live.pop().unwrap()).unwrap();
-    let generation = (AnyHandle::from(live[0]).to_bits() >> 32) as u32;
+    let generation = AnyHandle::from(live[0]).to_bits() as u32;
     let _lease = heap.lease(live.pop().unwrap()).unwrap();
     heap.alloc([0_i64; 8]).unwrap();
 
     let mut reached = HashSet::new();
     for index in (0..400).chain([1 << 20, 1 << 31, u32::MAX - 1, u32::MAX]) {
-        for generation in (-3..6).map(|by| generation.wrapping_add_signed(by)).chain([0, 1, u32::MAX]) {
+        for generation in (-3..260).map(|by| generation.wrapping_add_signed(by)).chain([0, 1, u32::MAX]) {
             let bits = u64::from(generation) << 32 | u64::from(index);
             let forged = Handle::<Stamped>::from(KeyData::from_ffi(bits));
             if heap.get(forged).is_some() {
@@ -189,10 +189,10 @@ fn forged_bits_reach_only_live_objects_of_the_right_type() {
                 assert!(heap.get(Link::from(forged)).is_none() && heap.get_mut(forged).is_none());
                 assert!(heap.free(forged).is_err() && heap.lease(forged).is_err());
             }
-            if let Some(any) = AnyHandle::from_bits(bits).filter(|&any| !heap.contains(any)) {
+            if let Some(any) = AnyHandle::from_bits(bits.rotate_left(32)).filter(|&any| !heap.contains(any)) {
                 assert!(heap.free(any).is_err() && heap.manage(any).is_err());
             }
-            assert!(generation % 2 == 1 || AnyHandle::from_bits(bits).is_none());
+            assert!(generation % 2 == 1 || AnyHandle::from_bits(bits.rotate_left(32)).is_none());
         }
     }
     assert_eq!(reached, live.iter().copied().collect());

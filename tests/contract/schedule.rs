@@ -123,7 +123,7 @@ fn a_lease_taken_anew_each_frame_does_not_keep_the_schedule_busy() {
 #[cfg_attr(miri, ignore)]
 fn an_array_too_large_for_a_frame_does_not_keep_the_schedule_busy() {
     let (mut heap, mut schedule) = (heap(64 * MIB), Schedule::default());
-    let [first, _] = [(); 2].map(|()| heap.alloc_slice_zeroed::<u8>(4 * MIB).unwrap());
+    let [first, _] = [(); 2].map(|()| heap.alloc_slice_zeroed::<u8>(5 * MIB).unwrap());
     heap.free(first).unwrap();
     assert!(frames(&mut schedule, &mut heap, 1000, true).len() < 10);
     schedule.checkpoint(&mut heap).expect("a checkpoint's limit covers the array");

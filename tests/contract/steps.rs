@@ -6,13 +6,13 @@ use snugheap::{Compaction, Heap, StepLimit};
 
 use crate::support::*;
 
-/// What a step may move beyond its limit.
-const SMALL_OBJECT: usize = KIB;
+/// What a step may move however small its limit: 64 objects of 256 B.
+const POOL: usize = 16 * KIB;
 
 #[track_caller]
 fn assert_within(steps: &[Compaction], limit: usize) {
     let most = steps.iter().map(|step| step.moved_bytes).max().unwrap();
-    assert!(most <= limit + SMALL_OBJECT, "a step of {limit} B moved {most} B");
+    assert!(most <= limit.max(POOL), "a step of {limit} B moved {most} B");
 }
 
 #[track_caller]
@@ -89,6 +89,7 @@ fn the_smallest_limits_still_make_progress() {
 fn scanning_counts_as_work() {
     let mut heap = heap(64 * MIB);
     let all = (0..200_000).map(|_| stamped(&mut heap)).collect();
+    heap.compact();
     thin(&mut heap, all, |at| !(198_000..199_900).contains(&at));
     let steps = cycle(&mut heap, StepLimit::bytes(64 * KIB), |_| {});
     let moved: usize = steps.iter().map(|step| step.moved_bytes).sum();

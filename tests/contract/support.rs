@@ -9,6 +9,9 @@ use snugheap::{Compaction, Handle, Heap, Link, Object, StepLimit, Storable};
 pub const KIB: usize = 1 << 10;
 pub const MIB: usize = 1 << 20;
 
+/// What a heap may keep for good of a type that it has held: its record, and a spare row with its page.
+pub const KEPT_FOR_A_TYPE: usize = 1500;
+
 /// Something to do to one object of a heap.
 pub type Call<R> = fn(&mut Heap, R);
 
@@ -98,7 +101,8 @@ pub fn paint(heap: &mut Heap, array: Handle<[u8]>) {
 }
 
 fn pattern(array: Handle<[u8]>) -> impl Iterator<Item = u8> {
-    (snugheap::AnyHandle::from(array).to_bits() as u32..).map(|number| (number % 251) as u8)
+    let bits = snugheap::AnyHandle::from(array).to_bits();
+    (bits % 251..).map(|number| (number % 251) as u8)
 }
 
 #[track_caller]

@@ -18,7 +18,7 @@ fn link<T: ?Sized>(index: u32) -> Link<T> {
 }
 
 fn index(handle: AnyHandle) -> u32 {
-    handle.to_bits() as u32
+    (handle.to_bits() >> 32) as u32
 }
 
 /// What a shared visit finds.

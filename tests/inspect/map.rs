@@ -66,7 +66,7 @@ fn names_each_part_and_flags_only_the_leased_one() {
     assert_eq!(
         found,
         [
-            (SpanKind::Pool { slot_bytes: 24 }, 20, true),
+            (SpanKind::Object { type_name: "[u8; 20]" }, 20, true),
             (SpanKind::Object { type_name: "[u32]" }, 4000, false)
         ]
     );

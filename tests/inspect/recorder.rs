@@ -76,7 +76,7 @@ fn writes_the_documented_lines() {
     let mut id = 0;
     let trace = trace_of(|heap| {
         let list = heap.alloc_slice(&[(0_u32, 0_u8)]).unwrap();
-        id = snugheap::AnyHandle::from(list).to_bits() as u32;
+        id = snugheap::AnyHandle::from(list).to_bits() >> 32;
         heap.reserve(list, 99).unwrap();
         heap.compact();
         heap.compact_step(StepLimit::bytes(100));

@@ -46,7 +46,9 @@ fn follows_an_object_through_its_lifetimes() {
     assert_eq!((lent.handle(), lent.array_len(), lent.bytes()), (long.into(), Some(100_000), 200_000));
     assert_eq!(heap.references(long), Ok(vec![]));
     drop((owners, lease));
-    let dying = heap.describe(long).unwrap();
+    assert_eq!(heap.describe(long).unwrap().lifetime(), Lifetime::Managed);
+    let dying = heap.alloc_shared(0_u8).unwrap().handle();
+    let dying = heap.describe(dying).unwrap();
     assert_eq!((dying.lifetime(), dying.is_leased()), (Lifetime::Counted { owners: 0 }, false));
 }
 

@@ -2,10 +2,9 @@
 
 use crate::error::{AllocError, Error};
 use crate::heap::Heap;
-use crate::heap::reach::sealed::Untyped;
-use crate::reference::{Handle, Reference};
+use crate::reference::Reference;
 use crate::reflect::Object;
-use crate::store::TypeInfo;
+use crate::store::Editing;
 
 impl Heap {
     /// Adds `value` to the end of an array, in amortised constant time.
@@ -26,23 +25,13 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         value: T,
     ) -> Result<(), AllocError<T>> {
-        // SAFETY: the entry is a visible array of `T`, and the new item is written at once.
-        unsafe {
-            if let Some(index) = self.store.reach_quickly(array.any(), Some(TypeInfo::of::<[T]>()))
-                && let Some(item) = self.store.lengthen_quickly(index, size_of::<T>())
-            {
-                item.cast().write(value);
-                return Ok(());
-            }
-        }
-        self.push_slowly(array.to_link().0.handle(), value)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn push_slowly<T: Object>(&mut self, array: Handle<[T]>, value: T) -> Result<(), AllocError<T>> {
-        match self.grow(array.into(), TypeInfo::of::<[T]>(), 1) {
-            Ok(_) => self.push(array, value),
+        match self.edit_with_room(array, 1) {
+            // SAFETY: there is room for one more.
+            Ok(mut array) => unsafe {
+                array.at(array.len()).write(value);
+                array.set_len(array.len() + 1);
+                Ok(())
+            },
             Err(error) => Err(AllocError::new(error, value)),
         }
     }
@@ -62,7 +51,7 @@ impl Heap {
     pub fn pop<T: Object>(&mut self, array: impl Reference<Target = [T]>) -> Result<Option<T>, Error> {
         let mut array = self.edit(array)?;
         // SAFETY: the item is read once it is no longer the array's.
-        Ok(array.len.checked_sub(1).map(|last| unsafe {
+        Ok(array.len().checked_sub(1).map(|last| unsafe {
             array.set_len(last);
             array.at(last).read()
         }))
@@ -86,13 +75,14 @@ impl Heap {
         index: usize,
         value: T,
     ) -> Result<(), AllocError<T>> {
-        let in_bounds = self.edit(array).and_then(|array| array.check(index, array.len.saturating_add(1)));
+        let in_bounds =
+            self.edit(array).and_then(|array| check_index(&array, index, array.len().saturating_add(1)));
         match in_bounds.and_then(|()| self.edit_with_room(array, 1)) {
             // SAFETY: there is room for one more, and making room changes no length.
             Ok(mut array) => unsafe {
-                array.at(index).copy_to(array.at(index + 1), array.len - index);
+                array.at(index).copy_to(array.at(index + 1), array.len() - index);
                 array.at(index).write(value);
-                array.set_len(array.len + 1);
+                array.set_len(array.len() + 1);
                 Ok(())
             },
             Err(error) => Err(AllocError::new(error, value)),
@@ -116,7 +106,7 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         index: usize,
     ) -> Result<T, Error> {
-        self.edit(array)?.take_out(index, usize::MAX)
+        take_out(self.edit(array)?, index, usize::MAX)
     }
 
     /// Takes out the item at `index`, and puts the last item in its place.
@@ -137,6 +127,26 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         index: usize,
     ) -> Result<T, Error> {
-        self.edit(array)?.take_out(index, 1)
+        take_out(self.edit(array)?, index, 1)
+    }
+}
+
+#[inline]
+fn check_index<T: Object>(array: &Editing<'_, [T]>, index: usize, end: usize) -> Result<(), Error> {
+    if index < end { Ok(()) } else { Err(Error::OutOfBounds { index, len: array.len() }) }
+}
+
+/// Takes the item at `index` out, and closes the gap with at most the last `moved` items.
+#[inline]
+fn take_out<T: Object>(mut array: Editing<'_, [T]>, index: usize, moved: usize) -> Result<T, Error> {
+    let len = array.len();
+    check_index(&array, index, len)?;
+    let moved = moved.min(len - index - 1);
+    // SAFETY: the item is in bounds, and its place is filled before anything can panic.
+    unsafe {
+        let item = array.at(index).read();
+        array.at(len - moved).copy_to(array.at(index), moved);
+        array.set_len(len - 1);
+        Ok(item)
     }
 }

@@ -1,7 +1,5 @@
 //! Arrays and strings that grow and shrink behind the same handle.
 
-mod editing;
-mod growth;
 mod items;
 mod runs;
 
@@ -10,8 +8,8 @@ use super::reach::sealed::Untyped;
 use crate::error::Error;
 use crate::reference::Reference;
 use crate::reflect::Object;
-use crate::store::{Storable, TypeInfo};
-use editing::Editing;
+use crate::store::Editing;
+use crate::types::{Storable, TypeInfo};
 
 /// An object that has a length and can grow: `[T]` or `str`.
 ///
@@ -84,7 +82,7 @@ impl Heap {
     /// # Errors
     /// If the reference is stale or foreign.
     pub fn capacity<A: Array + ?Sized>(&self, array: impl Reference<Target = A>) -> Result<usize, Error> {
-        Ok(self.store.capacity(self.store.table.entry(self.find(array)?), size_of::<A::Item>()))
+        Ok(self.find(array)?.capacity())
     }
 
     /// Gives back an array's spare capacity. It never needs room, so it works on a full heap.
@@ -104,18 +102,24 @@ impl Heap {
         &mut self,
         array: impl Reference<Target = A>,
     ) -> Result<(), Error> {
-        let index = self.reach_mut(array)?;
-        self.store.shrink(index);
+        self.shrink_to(array, 0)
+    }
+
+    fn shrink_to<A: Array + ?Sized>(
+        &mut self,
+        array: impl Reference<Target = A>,
+        capacity: usize,
+    ) -> Result<(), Error> {
+        self.store.reach_mut(array.any(), Some(TypeInfo::of::<A>()))?.shrink_to(capacity);
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn edit<A: Array + ?Sized>(
         &mut self,
         array: impl Reference<Target = A>,
-    ) -> Result<Editing<'_, A::Item>, Error> {
-        let index = self.reach_mut(array)?;
-        Ok(Editing::new(&mut self.store, index))
+    ) -> Result<Editing<'_, A>, Error> {
+        self.edit_with_room(array, 0)
     }
 
     /// The array, with room for `more` items.
@@ -124,16 +128,7 @@ impl Heap {
         &mut self,
         array: impl Reference<Target = A>,
         more: usize,
-    ) -> Result<Editing<'_, A::Item>, Error> {
-        let info = TypeInfo::of::<A>();
-        let ready = self.store.reach_quickly(array.any(), Some(info)).filter(|&index| {
-            let entry = self.store.table.entry(index);
-            self.store.capacity(entry, info.item_bytes) - self.store.len(entry) >= more
-        });
-        let index = match ready {
-            Some(index) => index,
-            None => self.grow(array.any(), info, more)?,
-        };
-        Ok(Editing::new(&mut self.store, index))
+    ) -> Result<Editing<'_, A>, Error> {
+        self.store.edit(array.any(), more, &mut self.room)
     }
 }

@@ -3,14 +3,14 @@
 use core::ptr::NonNull;
 
 use super::Array;
-use super::editing::Editing;
 use crate::error::{AllocError, Error};
 use crate::heap::Heap;
-use crate::heap::allocate::{clone_items, write_items};
+use crate::heap::allocate::{clone_items, fill_with_clones, write_items};
 use crate::heap::reach::sealed::Untyped;
 use crate::reference::{Handle, Reference};
 use crate::reflect::Object;
-use crate::store::{Request, Storable, Vacancy};
+use crate::store::{Editing, Request};
+use crate::types::{Storable, TypeInfo};
 
 impl Heap {
     /// Drops the items for which `keep` is false, and keeps the others in order, in one pass.
@@ -34,15 +34,15 @@ impl Heap {
         mut keep: impl FnMut(&T) -> bool,
     ) -> Result<(), Error> {
         /// The items `kept..seen` are gone. Closes that gap, also after a panic.
-        struct Sifting<'store, T> {
-            array: Editing<'store, T>,
+        struct Sifting<'store, T: Object> {
+            array: Editing<'store, [T]>,
             kept: usize,
             seen: usize,
         }
 
-        impl<T> Drop for Sifting<'_, T> {
+        impl<T: Object> Drop for Sifting<'_, T> {
             fn drop(&mut self) {
-                let unseen = self.array.len - self.seen;
+                let unseen = self.array.len() - self.seen;
                 // SAFETY: both runs lie in the array, and together are all the items that are left.
                 unsafe {
                     self.array.at(self.seen).copy_to(self.array.at(self.kept), unseen);
@@ -52,7 +52,7 @@ impl Heap {
         }
 
         let mut sifting = Sifting { array: self.edit(array)?, kept: 0, seen: 0 };
-        while sifting.seen < sifting.array.len {
+        while sifting.seen < sifting.array.len() {
             // SAFETY: an unseen item is initialised, and counts as seen before it is moved or dropped.
             unsafe {
                 let item = sifting.array.at(sifting.seen);
@@ -88,7 +88,7 @@ impl Heap {
         items: &[T],
     ) -> Result<(), Error> {
         // SAFETY: any items make a valid slice.
-        unsafe { self.edit_with_room(array, items.len())?.extend(items) };
+        unsafe { add_clones(self.edit_with_room(array, items.len())?, items) };
         Ok(())
     }
 
@@ -96,7 +96,7 @@ impl Heap {
     /// it grows, so it is faster than a loop of [`push`](Self::push).
     ///
     /// # Errors
-    /// As for [`extend_from_slice`](Self::extend_from_slice). The array is then as it was, and the items that
+    /// As for [`extend_from_slice`](Self::extend_from_slice). The array and its capacity are then as they were, and the items that
     /// were taken from the iterator are dropped.
     ///
     /// ```
@@ -111,31 +111,28 @@ impl Heap {
         array: impl Reference<Target = [T]>,
         items: impl IntoIterator<Item = T>,
     ) -> Result<(), Error> {
-        /// Records the length that has been reached, also after a panic.
-        struct Filling<'store, T>(Editing<'store, T>, usize);
-
-        impl<T> Drop for Filling<'_, T> {
-            fn drop(&mut self) {
-                // SAFETY: so many items are written.
-                unsafe { self.0.set_len(self.1) }
-            }
-        }
-
-        let (len_before, mut items) = (self.edit(array)?.len, items.into_iter());
+        let (len_before, room_before) = self.edit(array).map(|array| (array.len(), array.room()))?;
+        let mut items = items.into_iter();
         while let Some(first) = items.next() {
-            let editing = match self.edit_with_room(array, items.size_hint().0.saturating_add(1)) {
-                Ok(editing) => editing,
-                Err(error) => return self.truncate(array, len_before).and(Err(error)),
-            };
-            let (len, room) = (editing.len, editing.room());
-            let mut filling = Filling(editing, len);
-            for item in core::iter::once(first).chain(items.by_ref()).take(room) {
-                // SAFETY: there is room for it.
-                unsafe { filling.0.at(filling.1).write(item) };
-                filling.1 += 1;
-            }
-            if filling.1 - len < room {
-                break;
+            let filled =
+                self.edit_with_room(array, items.size_hint().0.saturating_add(1)).map(|mut array| {
+                    let room = array.room();
+                    for item in core::iter::once(first).chain(items.by_ref()).take(room) {
+                        // SAFETY: there is room for it.
+                        unsafe {
+                            array.at(array.len()).write(item);
+                            array.set_len(array.len() + 1);
+                        }
+                    }
+                    array.room() == 0
+                });
+            match filled {
+                Ok(true) => {}
+                Ok(false) => break,
+                Err(error) => {
+                    self.truncate(array, len_before)?;
+                    return self.shrink_to(array, len_before + room_before).and(Err(error));
+                }
             }
         }
         Ok(())
@@ -156,7 +153,7 @@ impl Heap {
     #[inline]
     pub fn push_str(&mut self, string: impl Reference<Target = str>, text: &str) -> Result<(), Error> {
         // SAFETY: there is room, and UTF-8 followed by UTF-8 is UTF-8.
-        unsafe { self.edit_with_room(string, text.len())?.extend(text.as_bytes()) };
+        unsafe { add_clones(self.edit_with_room(string, text.len())?, text.as_bytes()) };
         Ok(())
     }
 
@@ -178,17 +175,17 @@ impl Heap {
         len: usize,
         value: T,
     ) -> Result<(), AllocError<T>> {
-        let more = self.edit(array).map(|array| len.saturating_sub(array.len));
+        let more = self.edit(array).map(|array| len.saturating_sub(array.len()));
         let mut array = match more.and_then(|more| self.edit_with_room(array, more)) {
             Ok(array) => array,
             Err(error) => return Err(AllocError::new(error, value)),
         };
         // SAFETY: there is room for `len` items, and any of them make a valid slice.
         unsafe {
-            if len <= array.len {
-                array.truncate(len);
+            if len <= array.len() {
+                cut(array, len);
             } else {
-                write_items(array.at(array.len), len - array.len - 1, |_| value.clone());
+                write_items(array.at(array.len()), len - array.len() - 1, |_| value.clone());
                 array.at(len - 1).write(value);
                 array.set_len(len);
             }
@@ -214,14 +211,14 @@ impl Heap {
         array: impl Reference<Target = A>,
         len: usize,
     ) -> Result<(), Error> {
-        let mut array = self.edit(array)?;
-        if len < array.len {
+        let array = self.edit(array)?;
+        if len < array.len() {
             // SAFETY: LIVE puts an `A` there, which says itself whether it can be cut.
             unsafe {
-                if !A::from_items(array.first.cast(), array.len).as_ref().can_end_at(len) {
+                if !A::from_items(array.at(0).cast(), array.len()).as_ref().can_end_at(len) {
                     return Err(Error::NotCharBoundary { index: len });
                 }
-                array.truncate(len);
+                cut(array, len);
             }
         }
         Ok(())
@@ -244,13 +241,14 @@ impl Heap {
         array: impl Reference<Target = A>,
         other: impl Reference<Target = A>,
     ) -> Result<(), Error> {
-        let more = self.edit(other)?.len;
+        let more = self.edit(other)?.len();
         self.reserve(array, more)?;
         // Making room may have moved either of them, or reclaimed it.
-        let source = self.edit(other)?.first;
+        self.edit(other)?;
+        let source = self.object(other).ok_or(Error::Stale)?.cast::<A::Item>();
         // SAFETY: there is room. The source's items lie apart from that room, even in the same array, and
         // two valid values make one.
-        unsafe { self.edit(array)?.extend(NonNull::slice_from_raw_parts(source, more).as_ref()) };
+        unsafe { add_clones(self.edit(array)?, NonNull::slice_from_raw_parts(source, more).as_ref()) };
         Ok(())
     }
 
@@ -271,23 +269,37 @@ impl Heap {
         &mut self,
         original: impl Reference<Target = T>,
     ) -> Result<Handle<T>, Error> {
-        let index = self.reach_mut(original)?;
-        let entry = self.store.table.entry(index);
-        let request = Request {
-            align: self.store.request_for(entry, 0).align,
-            ..Request::new::<T>(self.store.len(entry))
-        };
-        let claim = self.store.claim_quickly(request).map_or_else(|| self.claim_slowly(&request), Ok)?;
-        let vacancy = Vacancy::new(&mut self.store, claim);
-        // Making room may have moved the original, or reclaimed it.
-        let source = vacancy.store().object::<T>(original.any(), None).ok_or(Error::Stale)?;
-        // SAFETY: LIVE puts the items there, and the vacancy has room for them.
+        let found = self.store.reach_mut(original.any(), Some(TypeInfo::of::<T>()))?;
+        let request = Request { align: found.align(), ..Request::new::<T>(found.len()) };
+        // SAFETY: the vacancy is for the original's items, which LIVE keeps whole, and is filled or dropped.
         unsafe {
-            clone_items(
-                NonNull::slice_from_raw_parts(source.cast::<T::Item>(), request.len).as_ref(),
-                vacancy.first_item(),
-            );
-            Ok(vacancy.filled().typed())
+            let vacancy = self.store.claim(request, &mut self.room)?;
+            // Making room may have moved the original, or reclaimed it.
+            let source = vacancy.store().object::<T>(original.any(), None).ok_or(Error::Stale)?;
+            Ok(fill_with_clones(vacancy, NonNull::slice_from_raw_parts(source.cast(), request.len).as_ref()))
         }
+    }
+}
+
+/// # Safety
+/// There is room for `items`, and the array is a valid value with them.
+#[inline]
+unsafe fn add_clones<A: Array<Item: Clone> + ?Sized>(mut array: Editing<'_, A>, items: &[A::Item]) {
+    // SAFETY: the caller's promise.
+    unsafe {
+        clone_items(items, array.at(array.len()));
+        array.set_len(array.len() + items.len());
+    }
+}
+
+/// # Safety
+/// The first `len` items, of at least so many, make a valid value.
+#[inline]
+unsafe fn cut<A: Array + ?Sized>(mut array: Editing<'_, A>, len: usize) {
+    // SAFETY: the tail is cut off before it is dropped, so a panic cannot drop it twice.
+    unsafe {
+        let tail = NonNull::slice_from_raw_parts(array.at(len), array.len() - len);
+        array.set_len(len);
+        tail.drop_in_place();
     }
 }

@@ -8,6 +8,9 @@ use slotmap::{DenseSlotMap, Key, SecondaryMap, SlotMap};
 
 use crate::reflect::{Object, Visitor, VisitorMut};
 
+/// How often a mutable visit asks whether to go on.
+const ITEMS_PER_QUESTION: usize = 32;
+
 #[inline]
 fn visit_each<'a, T: Object>(items: impl Iterator<Item = &'a T>, visitor: &mut dyn Visitor) {
     if !T::LEAF {
@@ -18,7 +21,12 @@ fn visit_each<'a, T: Object>(items: impl Iterator<Item = &'a T>, visitor: &mut d
 #[inline]
 fn visit_each_mut<'a, T: Object>(items: impl Iterator<Item = &'a mut T>, visitor: &mut dyn VisitorMut) {
     if !T::LEAF {
-        items.for_each(|item| item.visit_mut(visitor));
+        for (number, item) in (1_usize..).zip(items) {
+            if number % ITEMS_PER_QUESTION == 0 && !visitor.goes_on(ITEMS_PER_QUESTION) {
+                return;
+            }
+            item.visit_mut(visitor);
+        }
     }
 }
 

@@ -2,9 +2,9 @@
 
 use core::any::{TypeId, type_name};
 use core::mem::needs_drop;
+use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::SizeClass;
 use crate::reflect::{Field, Holds, Object, Visitor, VisitorMut};
 
 /// What a heap can hold: a sized [`Object`], a slice of them, or `str`.
@@ -21,22 +21,22 @@ use crate::reflect::{Field, Holds, Object, Visitor, VisitorMut};
 /// assert_eq!(bytes_of(&heap, name), 3);
 /// # Ok::<(), snugheap::Error>(())
 /// ```
-pub trait Storable: Object + sealed::Items {}
+pub trait Storable: Object + sealed::Layout {}
 
-impl<T: Object + sealed::Items + ?Sized> Storable for T {}
+impl<T: Object + sealed::Layout + ?Sized> Storable for T {}
 
 pub(crate) mod sealed {
     use super::{NonNull, Object};
 
     /// Every object is a run of items; a sized object is a run of one.
-    pub trait Items {
+    pub trait Layout {
         type Item;
         const IS_ARRAY: bool;
 
         fn from_items(first: NonNull<u8>, len: usize) -> NonNull<Self>;
     }
 
-    impl<T: Object> Items for T {
+    impl<T: Object> Layout for T {
         type Item = T;
         const IS_ARRAY: bool = false;
 
@@ -46,7 +46,7 @@ pub(crate) mod sealed {
         }
     }
 
-    impl<T: Object> Items for [T] {
+    impl<T: Object> Layout for [T] {
         type Item = T;
         const IS_ARRAY: bool = true;
 
@@ -56,7 +56,7 @@ pub(crate) mod sealed {
         }
     }
 
-    impl Items for str {
+    impl Layout for str {
         type Item = u8;
         const IS_ARRAY: bool = true;
 
@@ -70,15 +70,22 @@ pub(crate) mod sealed {
 
 /// Where an object's items are, and how many. Good until the object moves, changes length or dies.
 #[derive(Clone, Copy)]
-pub(crate) struct Body {
+pub(crate) struct Items {
     pub(crate) first: NonNull<u8>,
     pub(crate) len: usize,
 }
 
-impl Body {
-    #[inline]
+impl Items {
+    #[inline(always)]
     pub(crate) fn typed<T: Storable + ?Sized>(self) -> NonNull<T> {
         T::from_items(self.first, self.len)
+    }
+
+    /// Those of the items, of `item_bytes` each, that lie in `range`.
+    pub(crate) fn part(self, range: Range<usize>, item_bytes: usize) -> Self {
+        let (start, end) = (range.start.min(self.len), range.end.min(self.len));
+        let first = self.first.map_addr(|address| address.saturating_add(start * item_bytes));
+        Self { first, len: end.saturating_sub(start) }
     }
 }
 
@@ -91,27 +98,13 @@ pub struct TypeInfo {
     pub(crate) is_array: bool,
     pub(crate) fields: &'static [Field],
     pub(super) holds: fn() -> Holds,
-    pub(super) drop: Option<unsafe fn(Body)>,
-    pub(super) visit: unsafe fn(Body, &mut dyn Visitor),
-    pub(super) visit_mut: unsafe fn(Body, &mut dyn VisitorMut),
+    drop: Option<unsafe fn(Items)>,
+    visit: unsafe fn(Items, &mut dyn Visitor),
+    visit_mut: unsafe fn(Items, &mut dyn VisitorMut),
 }
 
 impl TypeInfo {
     #[inline(always)]
-    pub(crate) unsafe fn drop(&self, body: Body) {
-        if let Some(drop) = self.drop {
-            // SAFETY: the caller passes items of this type that nobody else is using.
-            unsafe { drop(body) }
-        }
-    }
-
-    /// The class that an object of a sized type is nearly always in.
-    #[inline(always)]
-    pub(super) fn fixed_class(&self) -> Option<SizeClass> {
-        if self.is_array { None } else { SizeClass::of(self.item_bytes, self.align) }
-    }
-
-    #[inline]
     pub(crate) const fn of<T: Storable + ?Sized>() -> &'static Self {
         &const {
             Self {
@@ -128,19 +121,45 @@ impl TypeInfo {
             }
         }
     }
+
+    #[inline(always)]
+    pub(crate) fn needs_drop(&self) -> bool {
+        self.drop.is_some()
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn drop(&self, items: Items) {
+        if let Some(drop) = self.drop {
+            // SAFETY: the caller's promise.
+            unsafe { drop(items) }
+        }
+    }
+
+    /// Others may read the items meanwhile.
+    #[inline(always)]
+    pub(crate) unsafe fn visit(&self, items: Items, visitor: &mut dyn Visitor) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.visit)(items, visitor) }
+    }
+
+    #[inline(always)]
+    pub(crate) unsafe fn visit_mut(&self, items: Items, visitor: &mut dyn VisitorMut) {
+        // SAFETY: the caller's promise.
+        unsafe { (self.visit_mut)(items, visitor) }
+    }
 }
 
-unsafe fn drop_items<T: Storable + ?Sized>(body: Body) {
+unsafe fn drop_items<T: Storable + ?Sized>(items: Items) {
     // SAFETY: the caller passes items of `T` that nobody else is using.
-    unsafe { body.typed::<T>().drop_in_place() }
+    unsafe { items.typed::<T>().drop_in_place() }
 }
 
-unsafe fn visit_items<T: Storable + ?Sized>(body: Body, visitor: &mut dyn Visitor) {
+unsafe fn visit_items<T: Storable + ?Sized>(items: Items, visitor: &mut dyn Visitor) {
     // SAFETY: as for `drop_items`.
-    unsafe { body.typed::<T>().as_ref() }.visit(visitor);
+    unsafe { items.typed::<T>().as_ref() }.visit(visitor);
 }
 
-unsafe fn visit_items_mut<T: Storable + ?Sized>(body: Body, visitor: &mut dyn VisitorMut) {
+unsafe fn visit_items_mut<T: Storable + ?Sized>(items: Items, visitor: &mut dyn VisitorMut) {
     // SAFETY: as for `drop_items`.
-    unsafe { body.typed::<T>().as_mut() }.visit_mut(visitor);
+    unsafe { items.typed::<T>().as_mut() }.visit_mut(visitor);
 }

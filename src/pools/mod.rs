@@ -1,0 +1,324 @@
+//! Pools: the blocks that store the present slots of one row, side by side.
+//!
+//! ```text
+//! | block header | ... word 1, word 0 | header | slot 0, slot 1 ... | a group for each slot, if they differ |
+//!                                              ^ place
+//! ```
+//!
+//! A slot's position is the number of present slots below it, so its word and its object both follow from
+//! the row alone.
+//!
+//! POOLED: a [`Pool`] with a place describes the block there: its header and a word for each present slot
+//! are initialised, and so are the groups of the live slots if its format has any.
+
+mod body;
+mod format;
+mod rebuild;
+mod word;
+
+use core::ops::{Deref, DerefMut};
+use core::ptr::NonNull;
+
+pub(crate) use body::{Body, Label, Lodging, Plan, Reason, Shape};
+pub(crate) use format::Format;
+pub(crate) use word::{Cell, State, Word};
+
+use crate::counts::RackId;
+use crate::error::{Error, check, recount};
+use crate::hint::ones;
+use crate::memory::poison;
+use crate::reference::{Place, RowId, SlotId, slots_in};
+use crate::region::{Block, HEADER};
+
+/// Repeats that the header names a rack, so that the fast paths need not read it.
+const HAS_RACK: u8 = 0x80;
+
+/// What a row keeps in its pool, because the fast paths do not need it.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Header {
+    /// How many rows its type had opened before it.
+    pub(crate) serial: u64,
+    /// The live slots that are managed in a heap whose objects start manual, or the reverse.
+    flipped: u64,
+    /// Its neighbours among the rows of its type.
+    pub(crate) previous: RowId,
+    pub(crate) next: RowId,
+    rack: Option<RackId>,
+    /// The next of the rows that a walk has deferred.
+    pub(crate) next_deferred: Option<core::num::NonZeroU32>,
+}
+
+impl Header {
+    pub(crate) fn new(serial: u64, previous: RowId) -> Self {
+        Self { serial, flipped: 0, previous, next: RowId::NONE, rack: None, next_deferred: None }
+    }
+}
+
+/// The physical half of a row: where its pool is, and which slots that stores.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Pool {
+    present: u64,
+    place: Place,
+    format: Format,
+    /// [`HAS_RACK`], and below it how many slots are strays.
+    notes: u8,
+}
+
+impl Pool {
+    /// That of a free row.
+    pub(crate) const NONE: Self = Self { present: 0, place: Place::NONE, format: Format::NONE, notes: 0 };
+    /// What a pool takes, apart from its slots and padding.
+    pub(crate) const FIXED_BYTES: usize = HEADER + size_of::<Header>();
+
+    /// Makes a pool of dead slots.
+    ///
+    /// # Safety
+    /// `block` is a block of the arena at `base`, with room for the slots, and is the pool's until it moves.
+    pub(crate) unsafe fn new(
+        base: NonNull<u8>,
+        block: Block,
+        format: Format,
+        present: u64,
+        header: Header,
+    ) -> Self {
+        let slots = ones(present);
+        let place = Place::at(block.offset() + format.front_bytes(slots));
+        // SAFETY: the caller's promise. Zeros are dead words.
+        unsafe {
+            let header_at = base.add(place.offset()).cast::<Header>().sub(1);
+            header_at.write(header);
+            header_at.cast::<Word>().sub(slots).write_bytes(0, slots);
+        }
+        Self { present, place, format, notes: 0 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn present(&self) -> u64 {
+        self.present
+    }
+
+    #[inline(always)]
+    pub(crate) fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Whether any live slot is not simply its object's home.
+    #[inline(always)]
+    pub(crate) fn has_strays(&self) -> bool {
+        self.strays() != 0
+    }
+
+    #[inline(always)]
+    pub(crate) fn strays(&self) -> usize {
+        (self.notes & !HAS_RACK).into()
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_rack(&self) -> bool {
+        self.notes & HAS_RACK != 0
+    }
+
+    /// Whether a slot can be freed with no look at the header.
+    #[inline(always)]
+    pub(crate) fn is_plain(&self) -> bool {
+        !self.has_rack() && self.format.is_plain()
+    }
+
+    pub(crate) fn block(&self) -> Block {
+        Block::at(self.place.offset() - self.format.front_bytes(ones(self.present)))
+    }
+
+    /// Whether the pool starts at `block` and needs no more than its `bytes`.
+    pub(crate) fn is_in(&self, block: Block, bytes: usize) -> bool {
+        let slots = ones(self.present);
+        self.place.offset() == block.offset() + self.format.front_bytes(slots)
+            && self.format.block_bytes(slots) <= bytes
+    }
+
+    /// # Safety
+    /// The pool's whole block has been copied to `block`.
+    pub(crate) unsafe fn moved_to(&mut self, block: Block) {
+        self.place = Place::at(block.offset() + self.format.front_bytes(ones(self.present)));
+    }
+}
+
+/// A pool and its memory. `P` is `&Pool` or `&mut Pool`.
+#[derive(Clone, Copy)]
+pub(crate) struct View<P> {
+    pool: P,
+    base: NonNull<u8>,
+}
+
+impl<P: Deref<Target = Pool>> Deref for View<P> {
+    type Target = Pool;
+
+    #[inline(always)]
+    fn deref(&self) -> &Pool {
+        &self.pool
+    }
+}
+
+impl<'pool> View<&'pool Pool> {
+    /// The cell of a slot, if it is present.
+    #[inline(always)]
+    pub(crate) fn cell(self, slot: u32) -> Option<Cell<'pool>> {
+        // SAFETY: that is the pool's own size of slot.
+        unsafe { self.cell_of_size(slot, self.format.slot_bytes()) }
+    }
+
+    /// [`Self::cell`] for a caller that knows the size of a slot, perhaps as a constant.
+    ///
+    /// # Safety
+    /// If the cell's slot is used, `slot_bytes` is the pool's.
+    #[inline(always)]
+    pub(crate) unsafe fn cell_of_size(self, slot: u32, slot_bytes: usize) -> Option<Cell<'pool>> {
+        let up_to_slot = self.present << (!slot % u64::BITS);
+        if up_to_slot.cast_signed() >= 0 {
+            return None;
+        }
+        let count = ones(up_to_slot);
+        // SAFETY: POOLED, and the slot is present.
+        unsafe {
+            let slots = self.slots();
+            let object = NonNull::new_unchecked(slots.as_ptr().wrapping_add((count - 1) * slot_bytes));
+            Some(Cell::new(slots.cast::<Header>().sub(1).cast::<Word>().sub(count), object, slot_bytes))
+        }
+    }
+
+    /// Checks the pool against its row's `live` slots.
+    pub(crate) fn verify(self, live: u64) -> Result<(), Error> {
+        check("every live slot is present", live & !self.present == 0)?;
+        let mut strays = 0;
+        for slot in slots_in(self.present) {
+            let word = self.cell(slot).expect("the slot is present").word();
+            check("exactly the free slots are dead", (word == Word::DEAD) == (live >> slot & 1 == 0))?;
+            strays += usize::from(word.is_stray());
+        }
+        recount("a pool's strays", self.strays(), strays)?;
+        let header = self.header();
+        check("only live slots have their lifetime flipped", header.flipped & !live == 0)?;
+        check(
+            "a pool's flags agree with its header",
+            self.has_rack() == header.rack.is_some() && self.format.has_flips() == (header.flipped != 0),
+        )
+    }
+}
+
+impl<P: Deref<Target = Pool>> View<P> {
+    /// # Safety
+    /// The pool lies in the arena at `base`, or is [`Pool::NONE`].
+    #[inline(always)]
+    pub(crate) unsafe fn new(pool: P, base: NonNull<u8>) -> Self {
+        Self { pool, base }
+    }
+
+    #[inline(always)]
+    pub(crate) fn shared(&self) -> View<&Pool> {
+        View { pool: &self.pool, base: self.base }
+    }
+
+    #[inline(always)]
+    pub(crate) fn header(&self) -> &Header {
+        // SAFETY: POOLED.
+        unsafe { self.header_at().as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn rack(&self) -> Option<RackId> {
+        if self.has_rack() { self.header().rack } else { None }
+    }
+
+    #[inline(always)]
+    pub(crate) fn flipped(&self) -> u64 {
+        if self.format.has_flips() { self.header().flipped } else { 0 }
+    }
+
+    /// The group of a live slot, if the pool has one for each.
+    #[inline]
+    pub(crate) fn group(&self, slot: u32) -> Option<u16> {
+        let is_live = self.format.is_grouped() && self.shared().cell(slot)?.word() != Word::DEAD;
+        // SAFETY: POOLED.
+        is_live.then(|| unsafe { self.group_at(slot).read_unaligned() })
+    }
+
+    /// Where the slots start.
+    #[inline(always)]
+    pub(crate) fn slots(&self) -> NonNull<u8> {
+        // SAFETY: a place lies in the arena.
+        unsafe { self.base.add(self.place.offset()) }
+    }
+
+    #[inline(always)]
+    fn header_at(&self) -> NonNull<Header> {
+        assert!(self.place != Place::NONE, "a free row has no pool");
+        // SAFETY: POOLED.
+        unsafe { self.slots().cast::<Header>().sub(1) }
+    }
+
+    fn group_at(&self, slot: u32) -> NonNull<u16> {
+        assert!(self.format.is_grouped() && self.present >> slot & 1 == 1);
+        let position = ones(self.present & ((1 << slot) - 1));
+        // SAFETY: POOLED.
+        unsafe { self.slots().add(ones(self.present) * self.format.slot_bytes()).cast::<u16>().add(position) }
+    }
+}
+
+impl<P: DerefMut<Target = Pool>> View<P> {
+    #[inline]
+    pub(crate) fn header_mut(&mut self) -> &mut Header {
+        // SAFETY: POOLED, and the pool is borrowed mutably.
+        unsafe { self.header_at().as_mut() }
+    }
+
+    #[inline]
+    pub(crate) fn set_rack(&mut self, rack: Option<RackId>) {
+        self.header_mut().rack = rack;
+        self.pool.notes = self.notes & !HAS_RACK | if rack.is_some() { HAS_RACK } else { 0 };
+    }
+
+    #[inline]
+    pub(crate) fn set_flipped(&mut self, flipped: u64) {
+        self.header_mut().flipped = flipped;
+        self.pool.format = self.format.with_flips(flipped != 0);
+    }
+
+    /// The pool must have a group for each slot.
+    pub(crate) fn set_group(&mut self, slot: u32, group: u16) {
+        // SAFETY: POOLED, and the pool is borrowed mutably.
+        unsafe { self.group_at(slot).write_unaligned(group) }
+    }
+
+    /// Lets one group stand for all the slots again. The block keeps its size.
+    pub(crate) fn forget_groups(&mut self) {
+        self.pool.format = self.format.ungrouped();
+    }
+
+    /// Makes present slots dead.
+    #[inline]
+    pub(crate) fn kill(&mut self, slots: u64) {
+        for slot in slots_in(slots) {
+            let view = self.shared();
+            let cell = view.cell(slot).expect("the slot is present");
+            let was_stray = self.has_strays() && cell.word().is_stray();
+            // SAFETY: the pool is borrowed mutably, and nothing reads a dead slot.
+            unsafe {
+                cell.set_word(Word::DEAD);
+                poison::vacate(cell.slot(), cell.slot_bytes());
+            }
+            self.pool.notes -= u8::from(was_stray);
+        }
+    }
+
+    /// Sets the word of a present slot. To bring an object home, make it dead and call [`Cell::set_home`].
+    #[inline(always)]
+    pub(crate) fn set_word(&mut self, slot: SlotId, word: Word) {
+        let view = self.shared();
+        let cell = view.cell(slot.in_row()).expect("the slot is present");
+        let was_stray = cell.word().is_stray();
+        // SAFETY: the pool is borrowed mutably, and its strays are counted below.
+        unsafe { cell.set_word(word) };
+        self.pool.notes = self.notes + u8::from(word.is_stray()) - u8::from(was_stray);
+    }
+}

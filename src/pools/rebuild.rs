@@ -1,0 +1,109 @@
+//! Copies a pool into a block with other slots present.
+
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use super::{Pool, View, Word};
+use crate::hint::ones;
+use crate::reference::{Place, SLOTS, slots_in};
+use crate::region::Block;
+
+impl View<&mut Pool> {
+    /// Moves the pool to `block`, where the slots of `present` are. With a `group`, it gains a group for each
+    /// slot, which starts as that one.
+    ///
+    /// # Safety
+    /// `live` is the pool's slots that are not dead, and `present` includes them. `block` has room for
+    /// the result and is the pool's from now on. If it overlaps the old block, then either it starts no
+    /// higher and `present` only loses slots, or it starts no lower and `present` only gains them.
+    pub(crate) unsafe fn rebuild(&mut self, block: Block, present: u64, live: u64, group: Option<u16>) {
+        let (old, header) = (*self.pool, *self.header());
+        let format = if group.is_some() { old.format.grouped() } else { old.format };
+        let (slots, slot_bytes) = (ones(present), format.slot_bytes());
+        let mut groups = [0; SLOTS];
+        if format.is_grouped() {
+            for slot in slots_in(live) {
+                groups[slot as usize] = self.group(slot).or(group).expect("a live slot has a group");
+            }
+        }
+        let from = self.slots();
+        self.pool.place = Place::at(block.offset() + format.front_bytes(slots));
+        (self.pool.present, self.pool.format) = (present, format);
+        let to = self.slots();
+
+        // The objects may land on the old words, so the new ones wait here. They are in the order of memory.
+        let mut words = [MaybeUninit::new(Word::DEAD); SLOTS];
+        let old_words = from.as_ptr().wrapping_sub(size_of_val(&header)).cast::<Word>();
+        let position = |present: u64, slot: u32| ones(present & ((1 << slot) - 1));
+        // SAFETY: POOLED, and the caller's promise. No object lands on one that is yet to move, because they
+        // go from the lowest up when they move down, and from the highest down when they move up.
+        unsafe {
+            if present & !old.present == 0 && group.is_none() {
+                let mut old_positions = [0_u8; SLOTS];
+                for slot in slots_in(live) {
+                    let (old_position, new_position) = (position(old.present, slot), position(present, slot));
+                    old_positions[new_position % SLOTS] = old_position as u8;
+                    words[(SLOTS - 1 - new_position) % SLOTS].write(old_words.sub(old_position + 1).read());
+                }
+                for new_position in slots_in(live).map(|slot| position(present, slot)) {
+                    let object = from.add(usize::from(old_positions[new_position % SLOTS]) * slot_bytes);
+                    move_object(object, to.add(new_position * slot_bytes), slot_bytes);
+                }
+            } else {
+                for slot in slots_in(live) {
+                    let word = old_words.sub(position(old.present, slot) + 1).read();
+                    words[SLOTS - 1 - position(present, slot)].write(word);
+                }
+                for run in runs_from_top(live) {
+                    let [from, to] = [(from, old.present), (to, present)]
+                        .map(|(slots, present)| slots.add(position(present, run.start) * slot_bytes));
+                    from.copy_to(to, run.len() * slot_bytes);
+                }
+            }
+            self.header_at().write(header);
+            let new_words = NonNull::from(&words[SLOTS - slots..]).cast();
+            self.header_at().cast::<Word>().sub(slots).copy_from_nonoverlapping(new_words, slots);
+        }
+        if format.is_grouped() {
+            slots_in(live).for_each(|slot| self.set_group(slot, groups[slot as usize]));
+        }
+    }
+}
+
+/// The runs of neighbours in a set of slots, the highest first.
+fn runs_from_top(mut set: u64) -> impl Iterator<Item = core::ops::Range<u32>> {
+    core::iter::from_fn(move || {
+        let end = set.checked_ilog2()? + 1;
+        let start = end - (set << (u64::BITS - end)).leading_ones();
+        set &= (1 << start) - 1;
+        Some(start..end)
+    })
+}
+
+/// A `memmove`, without the call for the usual sizes.
+///
+/// # Safety
+/// As for [`NonNull::copy_to`].
+#[inline(always)]
+unsafe fn move_object(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
+    /// Copies the first and the last `N` bytes, which cover all.
+    #[inline(always)]
+    unsafe fn ends<const N: usize>(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
+        // SAFETY: the caller passes from `N` to `2 * N` bytes, and both parts are read before either is written.
+        unsafe {
+            let parts = [0, bytes - N].map(|at| from.add(at).cast::<MaybeUninit<[u8; N]>>().read());
+            to.cast().write(parts[0]);
+            to.add(bytes - N).cast().write(parts[1]);
+        }
+    }
+
+    // SAFETY: the caller's promise.
+    unsafe {
+        match bytes {
+            8..=16 => ends::<8>(from, to, bytes),
+            17..=32 => ends::<16>(from, to, bytes),
+            33..=64 => ends::<32>(from, to, bytes),
+            _ => from.copy_to(to, bytes),
+        }
+    }
+}

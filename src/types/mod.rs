@@ -1,0 +1,374 @@
+//! The types that a heap has seen: a record for each, in a block of its own, and an index of them.
+//!
+//! KNOWN: the index starts with `len` pointers to initialised records, each followed by its type's shelves.
+//! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers.
+
+mod info;
+
+use core::any::TypeId;
+use core::hash::{Hash, Hasher};
+use core::num::NonZeroU16;
+use core::ptr::NonNull;
+
+pub(crate) use info::Items;
+pub use info::{Storable, TypeInfo};
+
+use crate::error::{Error, check};
+use crate::hint::cold;
+use crate::reference::RowId;
+use crate::reflect::Holds;
+
+/// How many types are remembered for the fast paths.
+const RECENT_TYPES: usize = 128;
+const FIRST_CAPACITY: usize = 8;
+
+/// A type's number in one heap, in the order of arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Kind(NonZeroU16);
+
+impl Kind {
+    pub(crate) fn numbered(number: u16) -> Option<Self> {
+        NonZeroU16::new(number).map(Self)
+    }
+
+    #[inline]
+    pub(crate) fn number(self) -> u16 {
+        self.0.get()
+    }
+}
+
+/// The rows of one type and size class that have a free slot.
+#[derive(Clone, Copy)]
+pub(crate) struct Shelf {
+    /// The first of a list. New objects go here.
+    pub(crate) open: RowId,
+    /// The one row that stays when it is empty.
+    pub(crate) spare: RowId,
+}
+
+/// A type's objects and rows.
+#[derive(Clone, Copy)]
+pub(crate) struct Roster {
+    pub(crate) objects: usize,
+    /// The ends of the list of all its rows, in the order in which they were opened.
+    pub(crate) first: RowId,
+    pub(crate) last: RowId,
+    /// How many rows it has ever opened.
+    pub(crate) rows_opened: u64,
+}
+
+#[repr(C)]
+pub(crate) struct Record {
+    /// A copy of `info.id`, one load closer.
+    id: TypeId,
+    info: &'static TypeInfo,
+    holds: Holds,
+    roster: Roster,
+}
+
+impl Record {
+    #[inline]
+    pub(crate) fn info(&self) -> &'static TypeInfo {
+        self.info
+    }
+
+    #[inline]
+    pub(crate) fn holds(&self) -> Holds {
+        self.holds
+    }
+
+    #[inline]
+    pub(crate) fn roster(&self) -> &Roster {
+        &self.roster
+    }
+}
+
+/// What changes of one type.
+pub(crate) struct Ledger<'types> {
+    pub(crate) kind: Kind,
+    pub(crate) roster: &'types mut Roster,
+    pub(crate) shelves: &'types mut [Shelf],
+}
+
+#[derive(Clone, Copy)]
+struct Recent {
+    id: TypeId,
+    record: NonNull<Record>,
+    kind: Kind,
+}
+
+impl Recent {
+    /// Nobody can store this type, so the entry never matches.
+    const NONE: Self =
+        Self { id: TypeId::of::<Self>(), record: NonNull::dangling(), kind: Kind(NonZeroU16::MAX) };
+}
+
+pub(crate) struct Types {
+    index: NonNull<NonNull<Record>>,
+    len: usize,
+    capacity: usize,
+    any_links: bool,
+    /// Whether types may become recent. If not, every allocation and release takes its slow path.
+    are_quick: bool,
+    /// The last type used with each hash. A known type's position here is a constant.
+    recent: [Recent; RECENT_TYPES],
+}
+
+impl Types {
+    pub(crate) const LIMIT: usize = u16::MAX as usize;
+    /// An array has a shelf for bodies and one for each size of slot, from 0 to 256 B.
+    const ARRAY_SHELVES: usize = 34;
+    const SIZED_SHELVES: usize = 2;
+    pub(crate) const MOST_RECORD_BYTES: usize =
+        size_of::<Record>() + Self::ARRAY_SHELVES * size_of::<Shelf>();
+
+    pub(crate) fn new() -> Self {
+        let recent = [Recent::NONE; RECENT_TYPES];
+        Self { index: NonNull::dangling(), len: 0, capacity: 0, any_links: false, are_quick: true, recent }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Whether any of the types can hold a link.
+    pub(crate) fn any_links(&self) -> bool {
+        self.any_links
+    }
+
+    /// It does not borrow the types.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
+        (0..=self.len as u16).filter_map(Kind::numbered)
+    }
+
+    #[inline(always)]
+    pub(crate) fn get(&self, kind: Kind) -> &Record {
+        // SAFETY: KNOWN.
+        unsafe { self.entry(kind).read().as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn ledger(&mut self, kind: Kind) -> Ledger<'_> {
+        // SAFETY: KNOWN.
+        unsafe { ledger(kind, self.entry(kind).read(), self.get(kind).info) }
+    }
+
+    /// The ledger of a known type, unless the fast paths are off.
+    #[inline(always)]
+    pub(crate) fn quick_ledger(&mut self, info: &TypeInfo) -> Option<Ledger<'_>> {
+        let position = hash(info.id) % RECENT_TYPES;
+        if self.recent[position].id != info.id {
+            self.recall(info)?;
+        }
+        let Recent { record, kind, .. } = self.recent[position];
+        // SAFETY: KNOWN.
+        Some(unsafe { ledger(kind, record, info) })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn recall(&mut self, info: &TypeInfo) -> Option<()> {
+        let kind = self.find(info.id).filter(|_| self.are_quick)?;
+        // SAFETY: KNOWN.
+        let record = unsafe { self.entry(kind).read() };
+        self.recent[hash(info.id) % RECENT_TYPES] = Recent { id: info.id, record, kind };
+        Some(())
+    }
+
+    pub(crate) fn set_quick(&mut self, are_quick: bool) {
+        if core::mem::replace(&mut self.are_quick, are_quick) != are_quick {
+            self.recent.fill(Recent::NONE);
+        }
+    }
+
+    /// Whether `kind` is the type `id`. For a recent type, little of the work waits for `kind`.
+    #[inline(always)]
+    pub(crate) fn is(&self, kind: Option<Kind>, id: TypeId) -> bool {
+        let recent = &self.recent[hash(id) % RECENT_TYPES];
+        if recent.id == id && Some(recent.kind) == kind {
+            return true;
+        }
+        cold();
+        kind.is_some_and(|kind| self.get(kind).id == id)
+    }
+
+    #[inline]
+    pub(crate) fn find(&self, id: TypeId) -> Option<Kind> {
+        let recent = &self.recent[hash(id) % RECENT_TYPES];
+        if recent.id == id { Some(recent.kind) } else { self.buckets()[self.bucket_for(id)?] }
+    }
+
+    pub(crate) fn record_bytes(info: &TypeInfo) -> usize {
+        size_of::<Record>() + shelves_of(info) * size_of::<Shelf>()
+    }
+
+    /// The size of the index that is needed before another type is added, if this one is full.
+    pub(crate) fn next_index_bytes(&self) -> Option<usize> {
+        let bytes = |capacity| capacity * (size_of::<NonNull<Record>>() + 2 * size_of::<Option<Kind>>());
+        (self.len == self.capacity).then(|| bytes(self.next_capacity()))
+    }
+
+    /// Moves the index to `memory`, and returns where it was.
+    ///
+    /// # Safety
+    /// `memory` is aligned, has [`Self::next_index_bytes`], and is ours until the index next moves.
+    pub(crate) unsafe fn grow_index(&mut self, memory: NonNull<u8>) -> Option<NonNull<u8>> {
+        let old = core::mem::replace(&mut self.index, memory.cast());
+        self.capacity = self.next_capacity();
+        // SAFETY: the caller's promise. Zeros are empty buckets.
+        unsafe {
+            self.index.copy_from_nonoverlapping(old, self.len);
+            self.index.add(self.capacity).cast::<Option<Kind>>().write_bytes(0, 2 * self.capacity);
+        }
+        self.kinds().for_each(|kind| self.add_to_buckets(kind));
+        (self.len > 0).then_some(old.cast())
+    }
+
+    /// The kind that [`Self::add`] gives next.
+    pub(crate) fn next_kind(&self) -> Option<Kind> {
+        u16::try_from(self.len + 1).ok().and_then(Kind::numbered)
+    }
+
+    /// Adds a type that is not there yet. The index must have room.
+    ///
+    /// # Safety
+    /// `memory` is aligned, has [`Self::record_bytes`], and is ours until the record next moves.
+    pub(crate) unsafe fn add(&mut self, info: &'static TypeInfo, memory: NonNull<u8>) -> Kind {
+        let kind = self.next_kind().filter(|_| self.len < self.capacity).expect("the index has room");
+        let roster = Roster { objects: 0, first: RowId::NONE, last: RowId::NONE, rows_opened: 0 };
+        let (record, holds) = (memory.cast::<Record>(), (info.holds)());
+        // SAFETY: the caller's promise, and the index has room.
+        unsafe {
+            record.write(Record { id: info.id, info, holds, roster });
+            for shelf in 0..shelves_of(info) {
+                record
+                    .add(1)
+                    .cast::<Shelf>()
+                    .add(shelf)
+                    .write(Shelf { open: RowId::NONE, spare: RowId::NONE });
+            }
+            self.index.add(self.len).write(record);
+        }
+        self.len += 1;
+        self.any_links |= holds.links();
+        self.add_to_buckets(kind);
+        self.recall(info);
+        kind
+    }
+
+    /// # Safety
+    /// The index has been copied to `memory`, which is ours until it next moves.
+    pub(crate) unsafe fn index_moved(&mut self, memory: NonNull<u8>) {
+        self.index = memory.cast();
+    }
+
+    /// # Safety
+    /// As for [`Self::index_moved`], for the record of `kind`.
+    pub(crate) unsafe fn record_moved(&mut self, kind: Kind, memory: NonNull<u8>) {
+        // SAFETY: KNOWN.
+        unsafe { self.entry(kind).write(memory.cast()) };
+        let recent = &mut self.recent[hash(self.get(kind).id) % RECENT_TYPES];
+        if recent.kind == kind {
+            recent.record = memory.cast();
+        }
+    }
+
+    /// Where the record of `kind` is, or with `None` the index.
+    pub(crate) fn memory_of(&self, kind: Option<Kind>) -> NonNull<u8> {
+        // SAFETY: KNOWN.
+        kind.map_or(self.index.cast(), |kind| unsafe { self.entry(kind).read() }.cast())
+    }
+
+    pub(crate) fn shelves(&self, kind: Kind) -> &[Shelf] {
+        // SAFETY: KNOWN.
+        unsafe { shelves(self.entry(kind).read(), self.get(kind).info).as_ref() }
+    }
+
+    pub(crate) fn verify(&self) -> Result<(), Error> {
+        let is_indexed =
+            |kind| self.bucket_for(self.get(kind).id).is_some_and(|at| self.buckets()[at] == Some(kind));
+        check("each type is in the index", self.kinds().all(is_indexed))
+    }
+
+    fn next_capacity(&self) -> usize {
+        (2 * self.capacity).max(FIRST_CAPACITY)
+    }
+
+    #[inline(always)]
+    fn entry(&self, kind: Kind) -> NonNull<NonNull<Record>> {
+        let position = usize::from(kind.number()) - 1;
+        assert!(position < self.len);
+        // SAFETY: KNOWN.
+        unsafe { self.index.add(position) }
+    }
+
+    fn add_to_buckets(&mut self, kind: Kind) {
+        let bucket = self.bucket_for(self.get(kind).id).expect("there are buckets");
+        // SAFETY: KNOWN.
+        unsafe { self.index.add(self.capacity).cast::<Option<Kind>>().add(bucket).write(Some(kind)) };
+    }
+
+    /// The bucket that holds `id`, or the empty one where it would go.
+    fn bucket_for(&self, id: TypeId) -> Option<usize> {
+        let buckets = self.buckets();
+        let mut probes = (0..buckets.len()).map(|step| hash(id).wrapping_add(step) & (buckets.len() - 1));
+        probes.find(|&probe| buckets[probe].is_none_or(|kind| self.get(kind).id == id))
+    }
+
+    fn buckets(&self) -> &[Option<Kind>] {
+        // SAFETY: KNOWN.
+        unsafe {
+            NonNull::slice_from_raw_parts(self.index.add(self.capacity).cast(), 2 * self.capacity).as_ref()
+        }
+    }
+}
+
+#[inline(always)]
+fn shelves_of(info: &TypeInfo) -> usize {
+    if info.is_array { Types::ARRAY_SHELVES } else { Types::SIZED_SHELVES }
+}
+
+/// # Safety
+/// `record` is that of `info`.
+#[inline(always)]
+unsafe fn shelves(record: NonNull<Record>, info: &TypeInfo) -> NonNull<[Shelf]> {
+    // SAFETY: KNOWN.
+    NonNull::slice_from_raw_parts(unsafe { record.add(1) }.cast(), shelves_of(info))
+}
+
+/// # Safety
+/// `record` is that of `info`, and nothing else uses it for the lifetime.
+#[inline(always)]
+unsafe fn ledger<'types>(kind: Kind, record: NonNull<Record>, info: &TypeInfo) -> Ledger<'types> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        Ledger { kind, roster: &mut (*record.as_ptr()).roster, shelves: shelves(record, info).as_mut() }
+    }
+}
+
+/// A `TypeId` is a hash already. For a known type this folds to a constant.
+#[inline]
+fn hash(id: TypeId) -> usize {
+    struct PassThrough(u64);
+
+    impl Hasher for PassThrough {
+        #[inline]
+        fn finish(&self) -> u64 {
+            self.0
+        }
+
+        #[inline]
+        fn write(&mut self, bytes: &[u8]) {
+            self.0 = bytes.iter().fold(self.0, |hash, &byte| hash.rotate_left(8) ^ u64::from(byte));
+        }
+
+        #[inline]
+        fn write_u64(&mut self, word: u64) {
+            self.0 ^= word;
+        }
+    }
+
+    let mut hasher = PassThrough(0);
+    id.hash(&mut hasher);
+    hasher.finish() as usize
+}
