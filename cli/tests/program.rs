@@ -135,9 +135,13 @@ fn fit_agrees_with_replay_and_beats_allocators_that_cannot_move() {
 #[test]
 fn every_workload_survives_its_default_budget() {
     let scratch = Scratch::new();
-    for (workload, length) in
-        [("levels", "--hours 0.1"), ("cache", ""), ("sparse", ""), ("script", "--hours 0.02")]
-    {
+    for (workload, length) in [
+        ("levels", "--hours 0.1"),
+        ("cache", ""),
+        ("sparse", ""),
+        ("script", "--hours 0.02"),
+        ("streaming", "--hours 0.007"),
+    ] {
         let found = scratch.json(&format!("soak --workload {workload} {length}"), 0);
         assert!(number(&found["allocations"]) >= 100 * number(&found["frames"]), "{workload}");
         if length.is_empty() {

@@ -5,6 +5,7 @@ mod levels;
 mod script;
 mod sparse;
 mod stage;
+mod streaming;
 
 use std::convert::Infallible;
 
@@ -26,6 +27,8 @@ pub enum Workload {
     Sparse,
     /// A scripting runtime leaves tables, closures and strings to the collector
     Script,
+    /// A game streams textures of up to 4 MiB during play, in a heap that is 90% full
+    Streaming,
 }
 
 pub struct Plan {
@@ -50,6 +53,7 @@ impl Workload {
             Self::Cache => &cache::PLAN,
             Self::Sparse => &sparse::PLAN,
             Self::Script => &script::PLAN,
+            Self::Streaming => &streaming::PLAN,
         }
     }
 }
@@ -88,6 +92,31 @@ mod tests {
             },
         );
         all
+    }
+
+    #[test]
+    fn streaming_stays_near_90_percent_of_its_budget_while_textures_come_and_go() {
+        let budget = Workload::Streaming.plan().default_budget;
+        let (mut sizes, mut live, mut frames) = (std::collections::HashMap::new(), 0, 0);
+        let mut streamed = Vec::new();
+        for step in steps(Workload::Streaming, 1) {
+            let is_playing = frames > 360;
+            match step {
+                Step::Alloc { block, size, .. } => {
+                    live += size;
+                    sizes.insert(block, size);
+                    streamed.extend((is_playing && size > 256).then_some(size));
+                }
+                Step::Free(block) => live -= sizes[&block],
+                Step::Pause(Moment::Frame { had_input: true }) => {
+                    frames += 1;
+                    assert!(!is_playing || (880..=901).contains(&(live * 1000 / budget)), "{live} B");
+                }
+                other => panic!("{other:?} is no part of seamless play"),
+            }
+        }
+        assert!(streamed.iter().sum::<u64>() > 3 * budget);
+        assert!((3 << 20..=4 << 20).contains(streamed.iter().max().unwrap()));
     }
 
     #[test]
