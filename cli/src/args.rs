@@ -38,7 +38,7 @@ Examples:
   snugheap soak
   snugheap soak --hours 24 --seed 7 --report night.html
   snugheap soak --hours 4 --leak 1M
-  snugheap soak --workload cache --budget 108M --against tlsf,system")]
+  snugheap soak --workload cache --budget 108M --against dlmalloc,system")]
     Soak(Soak),
 
     /// Run a trace of allocations on the heap
@@ -127,7 +127,10 @@ pub struct Output {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Serialize, Deserialize)]
 pub enum PeerName {
-    Tlsf,
+    Dlmalloc,
+    Talc,
+    #[value(alias = "tlsf")]
+    Rlsf,
     System,
     Mimalloc,
     Jemalloc,

@@ -8,7 +8,9 @@ mod findings;
 mod history;
 mod player;
 mod report;
+mod search;
 mod timeline;
+mod trial;
 mod units;
 
 use std::{

@@ -11,7 +11,7 @@ use crate::{
         contents::{Check, Pattern},
     },
     clock::Stopwatch,
-    history::{FIELD_BYTES, History, Moment, Step},
+    history::{FIELD_BYTES, History, Moment, Step, words},
     timeline::{Point, Timeline},
 };
 
@@ -273,12 +273,6 @@ fn changed(size: u64) -> Fault {
 
 fn live_block<B>(slots: &[Slot<B>], id: BlockId) -> &B {
     &slots[id as usize].0.as_ref().expect("a history uses only live blocks").block
-}
-
-/// A size that the machine cannot address becomes one that every allocator refuses.
-#[inline]
-fn words(size: u64) -> usize {
-    usize::try_from(size.div_ceil(8)).unwrap_or(usize::MAX)
 }
 
 #[cfg(test)]

@@ -126,10 +126,24 @@ fn fit_agrees_with_replay_and_beats_allocators_that_cannot_move() {
     let found = scratch.json("fit game.trace", 0);
     let smallest = number(&found["smallest_budget"]);
     assert_eq!(scratch.json(found["reproduce"].as_str().unwrap(), 0)["budget"], smallest);
-    scratch.json(&format!("replay game.trace --budget {}", smallest * 99 / 100), 1);
-    for other in ["smallest_tlsf_arena", "smallest_budget_without_compaction"] {
-        assert!(number(&found[other]) > 1_899_000 && smallest < 1_600_000, "{found:#}");
+    scratch.json(&format!("replay game.trace --budget {}", smallest - smallest / 5000), 1);
+    assert!(smallest < 1_600_000 && number(&found["smallest_budget_without_compaction"]) > 1_899_000);
+    // None can use a hole, so each needs all the blocks end to end, and under 48 B for each of them.
+    for name in ["dlmalloc", "talc", "rlsf"] {
+        let arena = number(&found["smallest_arenas"][name]);
+        assert!((1_899_000..1_899_100 + 48 * 2061).contains(&arena), "{name} needs {arena}");
     }
+}
+
+#[test]
+fn fit_names_each_crate_and_lists_the_strongest_first() {
+    let scratch = Scratch::new();
+    // With its header, such a block takes 48 B in dlmalloc, and 64 B in the others.
+    scratch.write("small.trace", &(0..9000).map(|id| format!("a {id} 40\n")).collect::<String>());
+    let text = scratch.run("fit small.trace").stdout;
+    let named = Vec::from_iter(text.lines().filter(|line| line.contains(" needs ")).map(str::trim));
+    assert!(named[0].starts_with("dlmalloc") && named[0].contains("(+20."), "{text}");
+    assert!(text.contains("\n  talc ") && text.contains("\n  rlsf ") && !text.contains("TLSF"), "{text}");
 }
 
 #[test]
@@ -175,7 +189,8 @@ fn peers_are_measured_without_the_programs_own_memory() {
     // The program keeps about 50 bytes for each of these blocks, which must not be counted.
     let small: String = (0..200_000).map(|id| format!("a {id} 48\n")).collect();
     scratch.write("peers.trace", &(small + "a 300000 30000000\nf 300000\n"));
-    let peers = if cfg!(feature = "c-allocators") { "tlsf,system,mimalloc,jemalloc" } else { "tlsf,system" };
+    let in_c = if cfg!(feature = "c-allocators") { ",mimalloc,jemalloc" } else { "" };
+    let peers = format!("dlmalloc,talc,rlsf,system{in_c}");
     let found = scratch.json(&format!("replay peers.trace --against {peers},tlsf"), 0);
     let rows = found["peers"].as_array().unwrap();
     let names: Vec<_> = rows.iter().map(|row| row["allocator"].as_str().unwrap()).collect();
@@ -185,7 +200,7 @@ fn peers_are_measured_without_the_programs_own_memory() {
             assert!((38_000_000..51_000_000).contains(&number(&row["peak_resident_bytes"])), "{row}");
             assert_eq!(
                 number(&row["final_resident_bytes"]) > 30_000_000,
-                row["allocator"] == "tlsf",
+                ["dlmalloc", "talc", "rlsf"].contains(&row["allocator"].as_str().unwrap()),
                 "{row}"
             );
         }

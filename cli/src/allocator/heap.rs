@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use snugheap::{AnyHandle, Error, Handle, Heap, Reason, Schedule, Stats};
 
 use super::{
-    Allocator, Check, Fault, Pattern, Usage, memory_ceiling,
+    Allocator, Check, Fault, Pattern, Usage, in_most_room,
     pauses::{self, Cause, Pauses},
 };
 use crate::{
@@ -33,6 +33,10 @@ impl Settings {
 
     pub fn unmoving(budget: Option<u64>) -> Self {
         Self { budget, compacts: false }
+    }
+
+    pub fn compacts(self) -> bool {
+        self.compacts
     }
 }
 
@@ -90,13 +94,7 @@ impl HeapAllocator {
                 Heap::builder().budget(budget as usize).compact_on_failure(settings.compacts).id(1).build();
             heap.with_context(|| format!("cannot make a heap of {}", units::bytes(budget)))
         };
-        let heap = match settings.budget {
-            Some(budget) => build(budget)?,
-            // A limit on address space may refuse the larger sizes.
-            None => (0..8)
-                .find_map(|halvings| build(memory_ceiling() >> halvings).ok())
-                .map_or_else(|| build(1 << 20), Ok)?,
-        };
+        let heap = settings.budget.map_or_else(|| in_most_room(build), build)?;
         let least_available_bytes = heap.stats().available;
         Ok(Self {
             heap,

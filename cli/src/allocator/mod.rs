@@ -1,5 +1,6 @@
 //! What a history can be played on: the heap, and the peers that it is compared with.
 
+pub mod arena;
 mod ceiling;
 pub mod contents;
 pub mod heap;
@@ -10,7 +11,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::ceiling::memory_ceiling;
+pub use self::ceiling::{in_most_room, memory_ceiling};
 use self::contents::{Check, Pattern};
 use crate::{clock::Stopwatch, history::Moment};
 
@@ -19,6 +20,13 @@ use crate::{clock::Stopwatch, history::Moment};
 pub enum Fault {
     OutOfMemory(String),
     FailedCheck(String),
+}
+
+impl Fault {
+    #[cold]
+    pub fn no_room_for(words: usize) -> Self {
+        Self::OutOfMemory(format!("no room for {} B", (words as u64).saturating_mul(8)))
+    }
 }
 
 /// An allocator's own figures, now.

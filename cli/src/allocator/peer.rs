@@ -8,9 +8,6 @@ use std::{
     ptr::NonNull,
 };
 
-use anyhow::{Context, Result};
-use memmap2::{MmapMut, MmapOptions};
-
 use super::{Allocator, Check, Fault, Pattern};
 use crate::history::Moment;
 
@@ -40,7 +37,7 @@ pub struct RawBlock {
     align: u16,
 }
 
-fn layout(words: u32, align: u16) -> Option<Layout> {
+pub fn layout(words: u32, align: u16) -> Option<Layout> {
     Layout::array::<u64>(words.max(1) as usize).ok()?.align_to(align.into()).ok()
 }
 
@@ -56,8 +53,7 @@ impl<M: Malloc> Peer<M> {
             self.spare_words = self.spare_words.checked_sub(words.into())?;
             Some(RawBlock { start: self.malloc.malloc(layout(words, align)?)?.cast(), words, align })
         };
-        let block =
-            claim().ok_or_else(|| Fault::OutOfMemory(format!("no room for {} B", words as u64 * 8)))?;
+        let block = claim().ok_or_else(|| Fault::no_room_for(words))?;
         for index in 0..words {
             // SAFETY: `Malloc` gave room for `words` aligned words. Writing them all establishes OWNED.
             unsafe { block.start.add(index).write(word(index)) };
@@ -106,40 +102,6 @@ impl<M: Malloc> Allocator for Peer<M> {
         field < table.words as usize
             && unsafe { table.start.add(field).replace(address(new)) } == old.map_or(0, address)
     }
-}
-
-/// Two-level segregated fit, from the rlsf crate, in one arena. It has no way to give memory back.
-pub struct Tlsf {
-    lists: Box<rlsf::Tlsf<'static, u32, u32, 32, 32>>,
-    _arena: MmapMut,
-}
-
-impl Tlsf {
-    /// The arena's pages become resident only as they are used.
-    pub fn new(arena_bytes: u64) -> Result<Self> {
-        let mapped = MmapOptions::new().len(arena_bytes.try_into()?).no_reserve_swap().map_anon();
-        let mut arena = mapped.context("cannot map an arena for TLSF")?;
-        let mut lists = Box::new(rlsf::Tlsf::new());
-        // SAFETY: the mapping lives as long as `lists`, does not move, and is reached only through them.
-        unsafe { lists.insert_free_block_ptr(NonNull::from(&mut arena[..])) };
-        Ok(Self { lists, _arena: arena })
-    }
-}
-
-// SAFETY: rlsf hands out disjoint, aligned parts of the arena, which lives as long as `self`.
-unsafe impl Malloc for Tlsf {
-    #[inline]
-    fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        self.lists.allocate(layout)
-    }
-
-    #[inline]
-    unsafe fn free(&mut self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise is the one that `deallocate` asks for.
-        unsafe { self.lists.deallocate(block, layout.align()) }
-    }
-
-    fn trim(&mut self) {}
 }
 
 // SAFETY: `GlobalAlloc` makes the same promise.

@@ -15,9 +15,10 @@ use super::progress_bar;
 use crate::{
     allocator::{
         Allocator,
+        arena::{Arena, ArenaKind},
         heap::{HeapAllocator, Settings},
-        memory_ceiling,
-        peer::{self, Nothing, Peer, Tlsf},
+        in_most_room,
+        peer::{self, Nothing, Peer},
     },
     args::{PeerName, name_of},
     findings::PeerRow,
@@ -100,10 +101,13 @@ pub fn measure(job: &str) -> Result<String> {
     ensure!(resident_bytes() > 0, "this system does not tell a process's resident memory");
     refuse_huge_pages();
     let job = (&history, subject);
+    let in_arena = |kind| play(job, Peer::new(in_most_room(|bytes| Arena::new(kind, bytes))?));
     let measurement = match subject {
         Subject::Nothing => play(job, Nothing),
         Subject::Heap(settings) => play(job, HeapAllocator::new(settings)?),
-        Subject::Peer(PeerName::Tlsf) => play(job, Peer::new(Tlsf::new(memory_ceiling())?)),
+        Subject::Peer(PeerName::Dlmalloc) => in_arena(ArenaKind::Dlmalloc),
+        Subject::Peer(PeerName::Talc) => in_arena(ArenaKind::Talc),
+        Subject::Peer(PeerName::Rlsf) => in_arena(ArenaKind::Rlsf),
         Subject::Peer(PeerName::System) => play(job, Peer::new(System)),
         #[cfg(feature = "c-allocators")]
         Subject::Peer(PeerName::Mimalloc) => play(job, Peer::new(peer::Mimalloc)),

@@ -1,5 +1,6 @@
 //! A history: the steps of a trace or a workload, the same whichever allocator takes them.
 
+pub mod decoded;
 pub mod trend;
 pub mod workload;
 
@@ -65,6 +66,12 @@ pub enum Step {
 
 /// The bytes of one field of a table.
 pub const FIELD_BYTES: u64 = 8;
+
+/// The words of a block. A size that the machine cannot address becomes one that every allocator refuses.
+#[inline]
+pub fn words(size: u64) -> usize {
+    usize::try_from(size.div_ceil(8)).unwrap_or(usize::MAX)
+}
 
 impl From<Event> for Step {
     #[inline]

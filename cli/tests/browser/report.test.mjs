@@ -61,7 +61,7 @@ function contrast(...colors) {
   return lighter / darker;
 }
 
-const soak = writeReport("soak", 0, "soak", "--against", "tlsf,system");
+const soak = writeReport("soak", 0, "soak", "--against", "rlsf,system");
 const views = { light: {}, dark: { colorScheme: "dark" }, narrow: { width: 360 } };
 for (const [name, view] of Object.entries(views)) {
   test(`a soak's charts, map and tips work: ${name}`, () =>
@@ -93,7 +93,7 @@ for (const [name, view] of Object.entries(views)) {
       assert.ok(await page.locator("#tip").isHidden());
 
       const firstColumn = (table) => page.locator(`${table} td:first-child`).allInnerTexts();
-      assert.deepEqual(await firstColumn("#peers"), ["snugheap", "tlsf", "system", "(live data)"]);
+      assert.deepEqual(await firstColumn("#peers"), ["snugheap", "rlsf", "system", "(live data)"]);
       assert.ok((await firstColumn("#types")).includes("texture"));
     }));
 }
