@@ -32,7 +32,7 @@ pub struct Args {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run a simulated program, with compaction and without
+    /// Run a simulated program, on the heap and on allocators that never move a block
     #[command(after_help = "\
 Examples:
   snugheap soak

@@ -25,10 +25,26 @@ pub struct Played {
     pub heap: HeapSummary,
 }
 
-/// One allocator's row in the comparison. Memory is resident memory, less the program's own.
+/// What `--against` found.
+pub struct Comparison {
+    /// Under what terms.
+    pub note: String,
+    pub rows: Vec<PeerRow>,
+}
+
 #[derive(Serialize)]
 pub struct PeerRow {
     pub allocator: String,
+    pub budget: Option<u64>,
+    #[serde(flatten)]
+    pub figures: Option<PeerFigures>,
+    /// Why there are no figures.
+    pub error: Option<String>,
+}
+
+/// Memory is resident memory, less the program's own.
+#[derive(Serialize)]
+pub struct PeerFigures {
     pub failure: Option<Failure>,
     pub peak_live_bytes: u64,
     pub peak_resident_bytes: u64,
@@ -47,7 +63,7 @@ pub struct Findings {
     /// The command's own members of the JSON object.
     pub extra_json: serde_json::Value,
     pub played: Played,
-    pub peers: Vec<PeerRow>,
+    pub comparison: Option<Comparison>,
 }
 
 /// Its first column is text, and the others are figures.
@@ -89,6 +105,9 @@ impl Findings {
         ]
         .into_iter()
         .filter_map(|(applies, text)| applies.then_some(text))
+        .chain(self.peers().iter().filter_map(|peer| {
+            peer.error.as_ref().map(|error| format!("{} could not be measured: {error}", peer.allocator))
+        }))
         .collect()
     }
 
@@ -100,26 +119,8 @@ impl Findings {
         types
     }
 
-    pub fn peer_table(&self) -> Option<Table> {
-        let row = |peer: &PeerRow| match &peer.failure {
-            Some(failure) => vec![peer.allocator.clone(), fault_name(&failure.fault).to_lowercase()],
-            None => vec![
-                peer.allocator.clone(),
-                units::bytes(peer.peak_resident_bytes),
-                units::excess(peer.peak_resident_bytes, peer.peak_live_bytes),
-                units::bytes(peer.final_resident_bytes),
-                units::duration(Duration::from_secs_f64(peer.seconds)),
-            ],
-        };
-        let longest = self.peers.iter().find(|peer| peer.failure.is_none());
-        let live = longest.map(|peer| {
-            let [peak, end] = [peer.peak_live_bytes, peer.final_live_bytes].map(units::bytes);
-            vec!["(live data)".into(), peak, String::new(), end]
-        });
-        (!self.peers.is_empty()).then(|| Table {
-            heads: &["Allocator", "Peak resident", "Over live", "At end, trimmed", "Time"],
-            rows: self.peers.iter().map(row).chain(live).collect(),
-        })
+    fn peers(&self) -> &[PeerRow] {
+        self.comparison.as_ref().map_or(&[], |comparison| &comparison.rows)
     }
 
     pub fn json(&self) -> serde_json::Result<String> {
@@ -151,8 +152,37 @@ impl Findings {
             reproduce: &self.reproduce,
             warnings: self.warnings(),
             types: self.largest_types(),
-            peers: &self.peers,
+            peers: self.peers(),
         })
+    }
+}
+
+impl Comparison {
+    pub fn table(&self) -> Table {
+        let row = |peer: &PeerRow| {
+            let cells = match &peer.figures {
+                None => vec!["not measured".into()],
+                Some(PeerFigures { failure: Some(failure), .. }) => {
+                    vec![fault_name(&failure.fault).to_lowercase()]
+                }
+                Some(of) => vec![
+                    units::bytes(of.peak_resident_bytes),
+                    units::excess(of.peak_resident_bytes, of.peak_live_bytes),
+                    units::bytes(of.final_resident_bytes),
+                    units::duration(Duration::from_secs_f64(of.seconds)),
+                ],
+            };
+            [vec![peer.allocator.clone()], cells].concat()
+        };
+        let whole = self.rows.iter().filter_map(|peer| peer.figures.as_ref()).find(|of| of.failure.is_none());
+        let live = whole.map(|of| {
+            let [peak, end] = [of.peak_live_bytes, of.final_live_bytes].map(units::bytes);
+            vec!["(live data)".into(), peak, String::new(), end]
+        });
+        Table {
+            heads: &["Allocator", "Peak resident", "Over live", "At end, trimmed", "Time"],
+            rows: self.rows.iter().map(row).chain(live).collect(),
+        }
     }
 }
 
@@ -174,7 +204,7 @@ impl Display for Findings {
         for warning in self.warnings() {
             writeln!(out, "Note: {warning}.")?;
         }
-        self.peer_table().map_or(Ok(()), |table| write!(out, "\n{table}"))
+        self.comparison.as_ref().map_or(Ok(()), |peers| write!(out, "\n{}\n{}", peers.note, peers.table()))
     }
 }
 

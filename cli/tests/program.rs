@@ -165,6 +165,26 @@ fn every_workload_survives_its_default_budget() {
 }
 
 #[test]
+fn soak_gives_other_allocators_the_same_budget() {
+    let scratch = Scratch::new();
+    let text = scratch.run("soak --workload script --hours 0.002 --budget 64M").stdout;
+    let survivors = text.lines().filter(|line| line.contains("survived, using"));
+    let mut survivors = Vec::from_iter(survivors.filter_map(|line| line.split_whitespace().next()));
+    survivors.sort_unstable();
+    assert_eq!(survivors, ["Without", "dlmalloc", "rlsf", "talc"], "{text}");
+
+    // The cache gains 100 values of 240 B a frame, and each takes 256 B in all three.
+    let found = scratch.json("soak --workload cache --budget 2560000", 1);
+    for arena in found["arenas"].as_array().unwrap() {
+        assert_eq!(
+            (&arena["failure"]["kind"], &arena["frames"]),
+            (&"out-of-memory".into(), &99.into()),
+            "{arena}"
+        );
+    }
+}
+
+#[test]
 fn soak_tells_a_leak_from_a_plateau() {
     let scratch = Scratch::new();
     assert_eq!(scratch.json("soak --workload script", 0)["trend"]["verdict"], "plateau");
@@ -205,6 +225,43 @@ fn peers_are_measured_without_the_programs_own_memory() {
             );
         }
     }
+}
+
+#[test]
+fn without_a_budget_the_heap_is_compared_in_the_one_that_fit_finds() {
+    let scratch = Scratch::new();
+    let smallest = scratch.json("fit game.trace", 0)["smallest_budget"].take();
+    let found = scratch.json("replay game.trace --against talc", 0);
+    assert_eq!([&found["budget"], &found["peers"][0]["budget"]], [&Value::Null, &smallest]);
+    assert_eq!(found["reproduce"], "snugheap replay game.trace --against talc");
+    assert!(scratch.run("replay game.trace --against talc").stdout.contains("the smallest that survives"));
+    let text = scratch.run("replay game.trace --against talc --budget 2M").stdout;
+    assert!(text.contains("Only snugheap is held to a budget: 2 MiB.\n"), "{text}");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn arenas_are_measured_under_a_limit_on_address_space() {
+    let scratch = Scratch::new();
+    let script = r#"ulimit -v 4194304 && exec "$0" replay game.trace --against rlsf,talc,dlmalloc --json"#;
+    let mut shell = Command::new("sh");
+    let output =
+        shell.args(["-c", script, env!("CARGO_BIN_EXE_snugheap")]).current_dir(&scratch.0).output().unwrap();
+    assert!(output.status.success(), "{output:?}");
+    let found: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let rows = found["peers"].as_array().unwrap();
+    assert!(rows.len() == 4 && rows.iter().all(|row| row["final_live_bytes"] == 1_250_100), "{found:#}");
+}
+
+#[test]
+#[cfg(all(target_os = "linux", feature = "c-allocators"))]
+fn mimalloc_gives_back_pieces_smaller_than_a_huge_page() {
+    let scratch = Scratch::new();
+    let mut trace: String = (0..100).map(|id| format!("a {id} 1000000\n")).collect();
+    (0..100).step_by(2).for_each(|id| writeln!(trace, "f {id}").unwrap());
+    scratch.write("holes.trace", &trace);
+    let row = &scratch.json("replay holes.trace --against mimalloc", 0)["peers"][1];
+    assert!(number(&row["final_resident_bytes"]) < 60_000_000, "{row}");
 }
 
 #[test]

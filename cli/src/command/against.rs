@@ -8,10 +8,10 @@ use std::{
     process::{Command, Stdio},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::progress_bar;
+use super::{fit::smallest_sizes, progress_bar};
 use crate::{
     allocator::{
         Allocator,
@@ -21,9 +21,11 @@ use crate::{
         peer::{self, Nothing, Peer},
     },
     args::{PeerName, name_of},
-    findings::PeerRow,
+    findings::{Comparison, PeerFigures, PeerRow},
     history::{History, Moment},
     player::{Player, Run},
+    search::Contender,
+    units::bytes_rounded_up,
 };
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -58,25 +60,47 @@ pub fn ensure_built_in(peers: &[PeerName]) -> Result<()> {
     }
 }
 
-pub fn compare(history: &History, settings: Settings, peers: &[PeerName]) -> Result<Vec<PeerRow>> {
-    if peers.is_empty() {
-        return Ok(Vec::new());
-    }
-    let baseline = spawn(history, Subject::Nothing)?;
-    let distinct = peers.iter().enumerate().filter(|(index, peer)| !peers[..*index].contains(peer));
-    let subjects =
-        [Subject::Heap(settings)].into_iter().chain(distinct.map(|(_, &peer)| Subject::Peer(peer)));
-    subjects.map(|subject| Ok(row(subject, spawn(history, subject)?, &baseline))).collect()
+/// Without a `budget`, the heap gets the smallest that survives: in a loose one it has no cause to compact.
+pub fn compare(history: &History, budget: Option<u64>, peers: &[PeerName]) -> Result<Comparison> {
+    let (budget, remark) = match budget {
+        Some(budget) => (Some(budget), ""),
+        None => (smallest_sizes(history, [Contender::Heap])?[0], ", the smallest that survives"),
+    };
+    let held = match budget {
+        Some(budget) => format!("Only snugheap is held to a budget: {}{remark}.", bytes_rounded_up(budget)),
+        None => "None is held to a budget.".into(),
+    };
+    let note = format!("The same history, each in a process of its own. {held}");
+    Ok(Comparison { note, rows: rows(budget, peers, |subject| spawn(history, subject)) })
 }
 
-fn row(subject: Subject, Measurement { run, trimmed_bytes }: Measurement, baseline: &Measurement) -> PeerRow {
+/// A process that fails costs only its own row.
+fn rows(
+    budget: Option<u64>,
+    peers: &[PeerName],
+    measure: impl Fn(Subject) -> Result<Measurement>,
+) -> Vec<PeerRow> {
+    let baseline = measure(Subject::Nothing);
+    let row = |subject: Subject, budget| {
+        let measured = match &baseline {
+            Ok(baseline) => measure(subject).map(|measurement| figures(measurement, baseline)),
+            Err(error) => Err(anyhow!("{error:#}")),
+        };
+        let error = measured.as_ref().err().map(|error| format!("{error:#}"));
+        PeerRow { allocator: subject.name(), budget, figures: measured.ok(), error }
+    };
+    let distinct = peers.iter().enumerate().filter(|(index, peer)| !peers[..*index].contains(peer));
+    let heap = row(Subject::Heap(Settings::compacting(budget)), budget);
+    [heap].into_iter().chain(distinct.map(|(_, &peer)| row(Subject::Peer(peer), None))).collect()
+}
+
+fn figures(Measurement { run, trimmed_bytes }: Measurement, baseline: &Measurement) -> PeerFigures {
     let own = baseline.run.timeline.points();
     let own_bytes =
         |at| own.get(own.partition_point(|point| point.at < at)).map_or(0, |point| point.used_bytes);
     let resident =
         run.timeline.points().iter().map(|point| point.used_bytes.saturating_sub(own_bytes(point.at)));
-    PeerRow {
-        allocator: subject.name(),
+    PeerFigures {
         peak_live_bytes: run.peak_live_bytes,
         peak_resident_bytes: resident.max().unwrap_or(0),
         final_live_bytes: run.live_bytes,
@@ -89,7 +113,11 @@ fn row(subject: Subject, Measurement { run, trimmed_bytes }: Measurement, baseli
 fn spawn(history: &History, subject: Subject) -> Result<Measurement> {
     let job = serde_json::to_string(&(history, subject))?;
     let program = std::env::current_exe().context("cannot find this program to start it again")?;
-    let output = Command::new(program).args(["measure", &job]).stderr(Stdio::inherit()).output();
+    let mut command = Command::new(program);
+    // mimalloc does not notice `refuse_huge_pages`, and would still give memory back only 2 MiB at a time.
+    command.args(["measure", &job]).env("MIMALLOC_ALLOW_THP", "0");
+    // A trace may be named `/dev/stdin`.
+    let output = command.stdin(Stdio::inherit()).stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot start the process for {}", subject.name()))?;
     ensure!(output.status.success(), "the process for {} ended with {}", subject.name(), output.status);
     Ok(serde_json::from_slice(&output.stdout)?)
@@ -142,4 +170,23 @@ fn refuse_huge_pages() {
 
 fn resident_bytes() -> u64 {
     memory_stats::memory_stats().map_or(0, |stats| stats.physical_mem as u64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_that_fails_costs_only_its_own_row() {
+        let rows = rows(Some(1 << 20), &[PeerName::Talc, PeerName::System], |subject| match subject {
+            Subject::Peer(PeerName::Talc) => bail!("killed"),
+            _ => Ok(Measurement { run: Run::default(), trimmed_bytes: 0 }),
+        });
+        let outcomes = rows.iter().map(|row| (&*row.allocator, row.figures.is_some(), row.error.as_deref()));
+        assert!(outcomes.eq([
+            ("snugheap", true, None),
+            ("talc", false, Some("killed")),
+            ("system", true, None)
+        ]));
+    }
 }

@@ -13,7 +13,7 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 use crate::{
     allocator::heap::{HeapAllocator, Settings},
-    args::{Command, Output},
+    args::{Command, Output, name_of},
     findings::{Findings, Played},
     history::{Account, History},
     player::Player,
@@ -50,20 +50,25 @@ fn deliver(
     }
 
     let mut findings = find(history)?;
-    let settings = Settings::compacting(findings.played.heap.budget);
-    findings.peers = against::compare(history, settings, &output.against)?;
+    let budget = findings.played.heap.budget;
+    if !output.against.is_empty() {
+        findings.comparison = Some(against::compare(history, budget, &output.against)?);
+        let names = Vec::from_iter(output.against.iter().copied().map(name_of));
+        findings.reproduce += &format!(" --against {}", names.join(","));
+    }
     print(&if output.json { findings.json()? + "\n" } else { findings.to_string() })?;
 
     if let Some(report) = report {
-        let maps = map_compaction(history, settings, findings.played.run.most_fragmented_sample)?;
+        let maps = map_compaction(history, budget, findings.played.run.most_fragmented_sample)?;
         report.write(&report::render(&findings, history, &maps)?)?;
     }
     Ok(findings.survived())
 }
 
 /// Plays up to a sample again and compacts there. Doing so in the first run would change its figures.
-fn map_compaction(history: &History, settings: Settings, sample: u64) -> Result<Maps> {
-    let mut player = Player::new(HeapAllocator::new(settings)?, history).until_sample(sample);
+fn map_compaction(history: &History, budget: Option<u64>, sample: u64) -> Result<Maps> {
+    let mut player =
+        Player::new(HeapAllocator::new(Settings::compacting(budget))?, history).until_sample(sample);
     history.play(&progress_bar("mapping"), &mut |steps| player.play(steps))?;
     let at = player.position();
     Ok(Maps::around_compaction(player.allocator.heap_mut(), at))

@@ -44,7 +44,7 @@ pub fn run(history: &History, trace: &OsStr, budget: Option<u64>) -> Result<Find
         reproduce,
         extra_json: trace_json(&played),
         played,
-        peers: Vec::new(),
+        comparison: None,
     })
 }
 

@@ -1,18 +1,24 @@
-//! `snugheap soak`: one workload, on a heap that compacts and on one that does not.
+//! `snugheap soak`: one workload, on a heap that compacts, beside allocators that do not.
 
-use std::thread;
+use std::{cmp::Reverse, ops::ControlFlow, thread};
 
 use anyhow::Result;
 use indicatif::{MultiProgress, ProgressBar};
+use serde::Serialize;
 use serde_json::json;
 
 use super::{conclude, facts, progress_bar};
 use crate::{
-    allocator::heap::{HeapAllocator, Settings},
+    allocator::{
+        Fault,
+        arena::{Arena, ArenaKind},
+        heap::{HeapAllocator, Settings},
+    },
     args::{Soak, name_of},
     findings::{Findings, Played, fault_name},
-    history::{History, join, trend::Trend, workload::Recipe},
+    history::{History, Moment, Step, join, trend::Trend, workload::Recipe},
     player::Player,
+    trial::Trial,
     units::{FRAMES_PER_HOUR, bytes, counted, exact_bytes, game_time},
 };
 
@@ -31,15 +37,18 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
     let history = History::Workload(recipe);
     let bars = MultiProgress::new();
     let play = |name, settings| play_on_heap(&history, settings, &bars.add(progress_bar(name)));
-    let (played, unmoving) = thread::scope(|scope| {
+    let (played, unmoving, arenas) = thread::scope(|scope| {
         let unmoving = scope.spawn(|| play("without compaction", Settings::unmoving(Some(budget))));
-        (play("with compaction   ", Settings::compacting(Some(budget))), join(unmoving))
+        let arenas =
+            scope.spawn(|| try_arenas(&history, budget, &bars.add(progress_bar("other allocators  "))));
+        (play("with compaction   ", Settings::compacting(Some(budget))), join(unmoving), join(arenas))
     });
-    let (played, unmoving) = (played?, unmoving?);
+    let (played, unmoving, arenas) = (played?, unmoving?, arenas?);
 
     let reproduce = reproduce(recipe, budget);
     let trend = played.account.trend.as_ref().expect("a workload has a trend");
     let mut lines = Vec::from_iter(played.run.failure.as_ref().map(facts::cause));
+    lines.extend(arenas.iter().map(|arena| (arena.allocator, describe_arena(arena))));
     lines.push(("Without compaction", describe_unmoving(&unmoving)));
     if played.run.failure.is_none() {
         let objects = counted(played.account.ledger.totals().allocations, "object");
@@ -62,6 +71,7 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
         "frames": played.run.frames,
         "hours": hours(played.run.frames),
         "trend": trend,
+        "arenas": arenas,
         "without_compaction": {
             "survived": unmoving.run.failure.is_none(),
             "failure": unmoving.run.failure,
@@ -69,7 +79,7 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
         },
     });
     let headline = headline(recipe, budget, &played, trend);
-    Ok(Findings { headline, facts: lines, reproduce, extra_json, played, peers: Vec::new() })
+    Ok(Findings { headline, facts: lines, reproduce, extra_json, played, comparison: None })
 }
 
 /// Plays until the history ends or the heap fails.
@@ -81,6 +91,46 @@ fn play_on_heap(history: &History, settings: Settings, progress: &ProgressBar) -
         played.account = history.account_until(failure.event, progress)?;
     }
     Ok(played)
+}
+
+/// How a crate that never moves a block fared, in an arena as large as the heap's budget.
+#[derive(Default, Serialize)]
+struct ArenaOutcome {
+    allocator: &'static str,
+    /// The frames that it finished.
+    frames: u64,
+    peak_used_bytes: u64,
+    failure: Option<Fault>,
+    /// Why it was not tried.
+    error: Option<String>,
+}
+
+/// Plays until the history ends or every arena is full. The one that fared best comes first.
+fn try_arenas(history: &History, budget: u64, progress: &ProgressBar) -> Result<[ArenaOutcome; 3]> {
+    let mut arenas = ArenaKind::ALL.map(|kind| {
+        let arena = Arena::new(kind, budget);
+        let error = arena.as_ref().err().map(|error| format!("{error:#}"));
+        (
+            ArenaOutcome { allocator: kind.name(), error, ..ArenaOutcome::default() },
+            arena.ok().map(Trial::new),
+        )
+    });
+    history.play(progress, &mut |steps| {
+        for (outcome, running) in &mut arenas {
+            let Some(trial) = running else { continue };
+            let played = steps.iter().try_for_each(|&step| {
+                outcome.frames += u64::from(matches!(step, Step::Pause(Moment::Frame { .. })));
+                trial.step(step)
+            });
+            (outcome.failure, outcome.peak_used_bytes) = (played.err(), trial.room.reached_bytes());
+            running.take_if(|_| outcome.failure.is_some());
+        }
+        let is_over = arenas.iter().all(|(_, running)| running.is_none());
+        if is_over { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    let mut outcomes = arenas.map(|(outcome, _)| outcome);
+    outcomes.sort_by_key(|outcome| (Reverse(outcome.frames), outcome.peak_used_bytes));
+    Ok(outcomes)
 }
 
 fn hours(frames: u64) -> f64 {
@@ -99,14 +149,27 @@ fn headline(recipe: Recipe, budget: u64, played: &Played, trend: &Trend) -> Stri
 
 fn describe_unmoving(unmoving: &Played) -> String {
     match &unmoving.run.failure {
-        None => format!("survived too, using {}", bytes(unmoving.heap.peak_used_bytes)),
-        Some(failure) => format!(
-            "{} after {}, with {} live",
-            fault_name(&failure.fault).to_lowercase(),
-            game_time(failure.frame),
-            bytes(failure.live_bytes)
-        ),
+        None => format!("survived, using {}", bytes(unmoving.heap.peak_used_bytes)),
+        Some(failure) => {
+            format!(
+                "{}, with {} live",
+                failed_after(&failure.fault, failure.frame),
+                bytes(failure.live_bytes)
+            )
+        }
     }
+}
+
+fn describe_arena(arena: &ArenaOutcome) -> String {
+    match (&arena.error, &arena.failure) {
+        (Some(error), _) => format!("not tried: {error}"),
+        (None, Some(fault)) => failed_after(fault, arena.frames),
+        (None, None) => format!("survived, using {}", bytes(arena.peak_used_bytes)),
+    }
+}
+
+fn failed_after(fault: &Fault, frames: u64) -> String {
+    format!("{} after {}", fault_name(fault).to_lowercase(), game_time(frames))
 }
 
 fn describe_trend(trend: &Trend, played: &Played) -> Option<String> {
