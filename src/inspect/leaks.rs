@@ -34,8 +34,7 @@ const MAX_PERIODS: usize = 64;
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct LeakCheck {
-    /// Each type's extremes in each period.
-    types: OrderedMap<&'static str, Vec<Extremes>>,
+    types: OrderedMap<&'static str, Series>,
     samples: u64,
     /// A period is `1 << period_shift` samples in a row.
     period_shift: u32,
@@ -52,6 +51,14 @@ pub struct Leak {
     pub early: Tally,
     /// The fewest objects, and the fewest bytes, in the last third.
     pub late: Tally,
+}
+
+#[derive(Clone, Debug)]
+struct Series {
+    /// A type's extremes in each period.
+    periods: Vec<Extremes>,
+    /// Its tally in the sample that is being taken.
+    now: Tally,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -84,19 +91,37 @@ impl LeakCheck {
     }
 
     pub(crate) fn add(&mut self, census: &Census) {
+        self.sample_tallies(census.types());
+    }
+
+    /// Takes a sample from your own figures, for things that no census counts, such as a GPU's textures.
+    /// Tallies of one name add up, and a name that is left out has nothing in this sample.
+    ///
+    /// ```
+    /// use snugheap::inspect::{LeakCheck, Tally};
+    ///
+    /// let mut check = LeakCheck::new();
+    /// check.sample_tallies([("shader", Tally { objects: 9, bytes: 900 })]);
+    /// check.sample_tallies([("texture", Tally { objects: 1, bytes: 4096 }); 2]);
+    /// let leaks = check.leaks();
+    /// assert_eq!((leaks.len(), leaks[0].type_name, leaks[0].late.bytes), (1, "texture", 8192));
+    /// ```
+    pub fn sample_tallies(&mut self, tallies: impl IntoIterator<Item = (&'static str, Tally)>) {
         if self.samples >> self.period_shift == MAX_PERIODS as u64 {
             self.period_shift += 1;
-            for periods in self.types.values_mut() {
+            for Series { periods, .. } in self.types.values_mut() {
                 *periods = periods.chunks(2).map(Extremes::over).collect();
             }
         }
         let periods_so_far = self.samples.div_ceil(1 << self.period_shift) as usize;
-        for (name, _) in census.types() {
-            self.types.entry(name).or_insert_with(|| vec![Extremes::default(); periods_so_far]);
+        let absent = || Series { periods: vec![Extremes::default(); periods_so_far], now: Tally::default() };
+        for (name, tally) in tallies {
+            let now = &mut self.types.entry(name).or_insert_with(absent).now;
+            *now = Tally { objects: now.objects + tally.objects, bytes: now.bytes + tally.bytes };
         }
         let period = (self.samples >> self.period_shift) as usize;
-        for (name, periods) in &mut self.types {
-            let tally = census.named(name);
+        for Series { periods, now } in self.types.values_mut() {
+            let tally = core::mem::take(now);
             let now = Extremes { least: tally, most: tally };
             match periods.get_mut(period) {
                 Some(extremes) => *extremes = extremes.join(now),
@@ -113,7 +138,7 @@ impl LeakCheck {
     #[track_caller]
     pub fn leaks(&self) -> Vec<Leak> {
         assert!(self.samples >= 2, "a leak check needs two samples or more, and has {}", self.samples);
-        let trends = self.types.iter().map(|(&type_name, periods)| {
+        let trends = self.types.iter().map(|(&type_name, Series { periods, .. })| {
             let third = (periods.len() / 3).max(1);
             let (first, last) = (&periods[..third], &periods[periods.len() - third..]);
             Leak { type_name, early: Extremes::over(first).most, late: Extremes::over(last).least }

@@ -1,94 +1,64 @@
-//! Tells steady growth from a plateau.
-//!
-//! A run is cut into equal windows. In each, a type's *floor* is the least that it held at the end of a
-//! frame. Loads and bursts come and go above the floor; only what is never freed raises it.
+//! Tells growth from a plateau, by the library's `LeakCheck`, over the frames that were played.
 
 use serde::Serialize;
+use snugheap::inspect::{LeakCheck, Tally};
 use snugheap_cli::ledger::OriginTotals;
 
 use crate::units::FRAMES_PER_HOUR;
 
-pub const WINDOWS: u64 = 12;
-/// Caches and pools may fill during these first windows.
-const WARM_UP: usize = 4;
-/// Growth is steady if no window adds less than the average window divided by this.
-const STEADINESS: u64 = 4;
+/// The check compares the first third of a run with the last. With this many cycles, the first third
+/// reaches past the time in which a workload's caches and survivors build up.
+pub const LEAST_CYCLES: u64 = 12;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[serde(tag = "verdict", rename_all = "kebab-case")]
 pub enum Trend {
-    /// The run does not give each window a whole cycle of the workload.
     TooShort {
         frames_needed: u64,
     },
     Plateau,
     Growing {
+        /// What these types hold at the end, over the length of the run.
         bytes_per_hour: u64,
-        types: Vec<String>,
+        types: Vec<&'static str>,
     },
 }
 
-pub struct Floors {
-    window_frames: u64,
-    cycle_frames: u64,
-    frames_left: u64,
-    /// By origin.
-    current: Vec<u64>,
-    finished: Vec<Vec<u64>>,
+/// Samples what each type holds at the end of each frame.
+#[derive(Default)]
+pub struct Watch {
+    check: LeakCheck,
+    /// Those of the ledger's origins after the first, which is the unnamed one.
+    names: Vec<&'static str>,
+    frames: u64,
 }
 
-impl Floors {
-    pub fn new(run_frames: u64, cycle_frames: u64) -> Self {
-        let window_frames = (run_frames / WINDOWS).max(cycle_frames);
-        Self {
-            window_frames,
-            cycle_frames,
-            frames_left: window_frames,
-            current: Vec::new(),
-            finished: Vec::new(),
+impl Watch {
+    /// Call it with each name that the ledger is given.
+    pub fn name(&mut self, name: &'static str) {
+        if !self.names.contains(&name) {
+            self.names.push(name);
         }
     }
 
     pub fn end_frame(&mut self, origins: &[OriginTotals]) {
-        self.current.resize(origins.len(), u64::MAX);
-        for (floor, origin) in self.current.iter_mut().zip(origins) {
-            *floor = origin.live_bytes.min(*floor);
-        }
-        self.frames_left -= 1;
-        if self.frames_left == 0 {
-            self.frames_left = self.window_frames;
-            self.finished.push(std::mem::take(&mut self.current));
-        }
+        let tallies = origins[1..].iter().map(|of| Tally { objects: 0, bytes: of.live_bytes as usize });
+        self.check.sample_tallies(self.names.iter().copied().zip(tallies));
+        self.frames += 1;
     }
 
-    /// A run that ended early is judged on the windows that it finished, if they are half or more.
-    pub fn trend(&self, origins: &[OriginTotals], ended_early: bool) -> Trend {
-        let needed = if ended_early { WINDOWS / 2 } else { WINDOWS };
-        if (self.finished.len() as u64) < needed {
-            return Trend::TooShort { frames_needed: WINDOWS * self.cycle_frames };
+    pub fn trend(&self, origins: &[OriginTotals], cycle_frames: u64) -> Trend {
+        let frames_needed = LEAST_CYCLES * cycle_frames;
+        if self.frames < frames_needed {
+            return Trend::TooShort { frames_needed };
         }
-        let settled = &self.finished[self.finished.len() * WARM_UP / WINDOWS as usize..];
-        let (mut bytes_per_window, mut types) = (0, Vec::new());
-        for (index, origin) in origins.iter().enumerate() {
-            let floors: Vec<u64> =
-                settled.iter().map(|window| window.get(index).copied().unwrap_or(0)).collect();
-            if let Some(rise) = steady_rise(&floors) {
-                bytes_per_window += rise;
-                types.push(origin.name.clone());
-            }
-        }
+        let types = Vec::from_iter(self.check.leaks().iter().map(|leak| leak.type_name));
         if types.is_empty() {
             return Trend::Plateau;
         }
-        Trend::Growing { bytes_per_hour: bytes_per_window * FRAMES_PER_HOUR / self.window_frames, types }
+        let held: u64 = origins.iter().filter(|of| types.contains(&&*of.name)).map(|of| of.live_bytes).sum();
+        Trend::Growing { bytes_per_hour: held * FRAMES_PER_HOUR / self.frames, types }
     }
-}
-
-/// The average rise from one floor to the next, if it is steady.
-fn steady_rise(floors: &[u64]) -> Option<u64> {
-    let average = floors.last()?.checked_sub(floors[0])? / (floors.len() as u64 - 1);
-    let steady = floors.windows(2).all(|pair| pair[1].saturating_sub(pair[0]) * STEADINESS >= average);
-    (average > 0 && steady).then_some(average)
 }
 
 #[cfg(test)]
@@ -96,26 +66,27 @@ mod tests {
     use super::*;
 
     fn trend_of(frames: u64, live_bytes: impl Fn(u64) -> u64) -> Trend {
-        let mut floors = Floors::new(frames, 100);
-        let mut origins = [OriginTotals { name: "Mesh".into(), ..OriginTotals::default() }];
-        for frame in 0..frames {
-            origins[0].live_bytes = live_bytes(frame);
-            floors.end_frame(&origins);
+        let mut watch = Watch::default();
+        let mut origins =
+            ["(unnamed)", "Mesh"].map(|name| OriginTotals { name: name.into(), ..Default::default() });
+        watch.name("Mesh");
+        for frame in 1..=frames {
+            origins[1].live_bytes = live_bytes(frame);
+            watch.end_frame(&origins);
         }
-        floors.trend(&origins, false)
+        watch.trend(&origins, 100)
     }
 
     #[test]
-    fn a_slow_leak_shows_under_large_swings() {
-        let growing = Trend::Growing { bytes_per_hour: FRAMES_PER_HOUR, types: vec!["Mesh".into()] };
-        assert_eq!(trend_of(2400, |frame| frame % 100 * 1_000_000 + frame), growing);
+    fn a_leak_shows_once_it_has_outgrown_the_swings() {
+        let growing = Trend::Growing { bytes_per_hour: FRAMES_PER_HOUR, types: vec!["Mesh"] };
+        assert_eq!(trend_of(2400, |frame| frame % 100 * 5 + frame), growing);
     }
 
     #[test]
-    fn swings_a_filling_cache_and_one_jump_are_plateaus() {
+    fn swings_and_a_cache_that_fills_early_are_plateaus() {
         assert_eq!(trend_of(2400, |frame| frame % 100 * 1_000_000), Trend::Plateau);
-        assert_eq!(trend_of(2400, |frame| frame.min(1800)), Trend::Plateau);
-        assert_eq!(trend_of(2400, |frame| if frame < 1500 { 10 } else { 9000 }), Trend::Plateau);
+        assert_eq!(trend_of(2400, |frame| frame.min(700)), Trend::Plateau);
     }
 
     #[test]

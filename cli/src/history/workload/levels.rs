@@ -13,7 +13,7 @@ use crate::{
 pub const PLAN: Plan = Plan {
     run,
     cycle_frames: LOAD_FRAMES + PLAY_FRAMES + MENU_FRAMES,
-    default_cycles: trend::WINDOWS,
+    default_cycles: trend::LEAST_CYCLES,
     default_budget: 100 << 20,
 };
 

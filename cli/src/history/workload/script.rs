@@ -14,7 +14,7 @@ use crate::{
 };
 
 pub const PLAN: Plan =
-    Plan { run, cycle_frames: SCENE_FRAMES, default_cycles: trend::WINDOWS, default_budget: 6 << 20 };
+    Plan { run, cycle_frames: SCENE_FRAMES, default_cycles: trend::LEAST_CYCLES, default_budget: 6 << 20 };
 
 /// Each scene has its own typical length of string.
 const SCENE_FRAMES: u64 = 30 * FRAMES_PER_SECOND;

@@ -6,7 +6,7 @@ use snugheap_cli::ledger::{BlockId, Ledger, Origin};
 
 use super::Recipe;
 use crate::{
-    history::{Account, FIELD_BYTES, Moment, Sink, Step, trend::Floors},
+    history::{Account, FIELD_BYTES, Moment, Sink, Step, trend::Watch},
     units::FRAMES_PER_HOUR,
 };
 
@@ -25,7 +25,7 @@ pub struct Stage<'a> {
     pub rng: Rng,
     recipe: Recipe,
     ledger: Ledger,
-    floors: Floors,
+    watch: Watch,
     steps: Vec<Step>,
     sink: Sink<'a>,
     sink_is_done: bool,
@@ -40,14 +40,13 @@ pub struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub fn new(recipe: Recipe, progress: &'a ProgressBar, sink: Sink<'a>) -> Self {
-        let mut ledger = Ledger::default();
         progress.set_length(recipe.frames);
-        Self {
+        let mut stage = Self {
             rng: Rng::with_seed(recipe.seed),
             recipe,
-            temporary: ledger.origin(b"frame temporary"),
-            ledger,
-            floors: Floors::new(recipe.frames, recipe.workload.plan().cycle_frames),
+            temporary: Origin::UNNAMED,
+            ledger: Ledger::default(),
+            watch: Watch::default(),
             steps: Vec::with_capacity(BATCH_STEPS),
             sink,
             sink_is_done: false,
@@ -56,10 +55,13 @@ impl<'a> Stage<'a> {
             allocations_before_frame: 0,
             temporaries: Vec::new(),
             leak_owed: 0,
-        }
+        };
+        stage.temporary = stage.origin("frame temporary");
+        stage
     }
 
-    pub fn origin(&mut self, name: &str) -> Origin {
+    pub fn origin(&mut self, name: &'static str) -> Origin {
+        self.watch.name(name);
         self.ledger.origin(name.as_bytes())
     }
 
@@ -142,7 +144,7 @@ impl<'a> Stage<'a> {
         self.leak();
 
         self.push(Step::Pause(Moment::Frame { had_input }));
-        self.floors.end_frame(self.ledger.origins());
+        self.watch.end_frame(self.ledger.origins());
         self.allocations_before_frame = self.ledger.totals().allocations;
         self.frames += 1;
         if self.frames.is_multiple_of(256) {
@@ -162,7 +164,7 @@ impl<'a> Stage<'a> {
 
     pub fn finish(mut self) -> Account {
         self.flush();
-        let trend = self.floors.trend(self.ledger.origins(), self.sink_is_done);
+        let trend = self.watch.trend(self.ledger.origins(), self.recipe.workload.plan().cycle_frames);
         Account { ledger: self.ledger, trend: Some(trend), ..Account::default() }
     }
 }

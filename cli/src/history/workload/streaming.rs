@@ -12,7 +12,7 @@ use crate::{history::trend, units::FRAMES_PER_SECOND};
 pub const PLAN: Plan = Plan {
     run,
     cycle_frames: (LEGS[0].0 + LEGS[1].0) * FRAMES_PER_SECOND,
-    default_cycles: trend::WINDOWS,
+    default_cycles: trend::LEAST_CYCLES,
     default_budget: BUDGET,
 };
 
