@@ -81,6 +81,7 @@ impl Findings {
         let Damage {
             unknown_frees,
             missed_frees,
+            may_lack_frees,
             failed_calls,
             cut_last_line,
             unterminated_last_line,
@@ -94,6 +95,12 @@ impl Findings {
                 "the last line has no newline, so it may be cut; it was used as it is".into(),
             ),
             (unknown_frees > 0, format!("skipped {}", units::counted(unknown_frees, "unknown free"))),
+            (
+                may_lack_frees,
+                "the program has threads, so blocks that realloc freed may look live; \
+                 a file from heaptrack --raw has them right"
+                    .into(),
+            ),
             (failed_calls > 0, format!("skipped {}", units::counted(failed_calls, "failed call"))),
             (
                 missed_frees > 0,
@@ -105,10 +112,24 @@ impl Findings {
         ]
         .into_iter()
         .filter_map(|(applies, text)| applies.then_some(text))
+        .chain(self.unexplained_memory())
         .chain(self.peers().iter().filter_map(|peer| {
             peer.error.as_ref().map(|error| format!("{} could not be measured: {error}", peer.allocator))
         }))
         .collect()
+    }
+
+    fn unexplained_memory(&self) -> Option<String> {
+        let totals = self.played.account.ledger.totals();
+        // Room for the traced allocator's headers and holes, and for code, stacks and the profiler.
+        let explained = 2 * (totals.peak_live_bytes + 16 * totals.peak_live_objects) + (32 << 20);
+        let resident = self.played.account.peak_resident_bytes.filter(|&resident| resident > explained)?;
+        Some(format!(
+            "the recorded process held {}, and its blocks only {}; heaptrack does not see memalign, mmap or a \
+             program's own allocator, so the program may need far more than this trace does",
+            units::bytes(resident),
+            units::bytes(totals.peak_live_bytes)
+        ))
     }
 
     pub fn largest_types(&self) -> Vec<&OriginTotals> {

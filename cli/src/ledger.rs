@@ -87,15 +87,20 @@ impl Default for Ledger {
 impl Ledger {
     /// The origin with this name, added if it is new.
     pub fn origin(&mut self, name: &[u8]) -> Origin {
-        let name = shorten(name);
-        if let Some(&origin) = self.origin_by_name.get(name) {
+        self.origin_shown_as(name, |name| String::from_utf8_lossy(shorten(name)).into())
+    }
+
+    /// Calls `show` only for a name that is new.
+    pub(crate) fn origin_shown_as(&mut self, name: &[u8], show: impl FnOnce(&[u8]) -> String) -> Origin {
+        if let Some(&origin) = self.origin_by_name.get(shorten(name)) {
             return origin;
         }
         let (Ok(index), false) = (u16::try_from(self.origins.len()), name.is_empty()) else {
             return Origin::UNNAMED;
         };
-        self.origin_by_name.insert(name.into(), Origin(index));
-        self.origins.push(OriginTotals { name: printable(name, LONGEST_NAME), ..OriginTotals::default() });
+        self.origin_by_name.insert(shorten(name).into(), Origin(index));
+        let name = printable(show(name).as_bytes(), LONGEST_NAME);
+        self.origins.push(OriginTotals { name, ..OriginTotals::default() });
         Origin(index)
     }
 

@@ -100,6 +100,8 @@ pub struct Account {
     pub ledger: Ledger,
     pub format: Option<Format>,
     pub damage: Damage,
+    /// The traced process's, if the trace says.
+    pub peak_resident_bytes: Option<u64>,
     pub trend: Option<Trend>,
 }
 
@@ -186,8 +188,15 @@ fn play_trace(path: &Path, progress: &ProgressBar, sink: Sink) -> Result<Account
         steps.clear();
         let more = reader.read(|event| steps.push(event.into()))?;
         if sink(&steps).is_break() || !more {
-            let (format, damage) = (reader.format(), reader.damage());
-            return Ok(Account { ledger: reader.into_ledger(), format, damage, trend: None });
+            let (format, damage, peak_resident_bytes) =
+                (reader.format(), reader.damage(), reader.peak_resident_bytes());
+            return Ok(Account {
+                ledger: reader.into_ledger(),
+                format,
+                damage,
+                peak_resident_bytes,
+                trend: None,
+            });
         }
     }
 }

@@ -21,6 +21,11 @@ pub(super) struct Blocks {
 }
 
 impl Blocks {
+    /// Call it at a line that only starts a recording.
+    pub fn start_recording(&self) -> Result<(), Problem> {
+        if self.ledger.totals().allocations == 0 { Ok(()) } else { Err(Problem::SecondRecording) }
+    }
+
     /// Allocates a block that has no key.
     #[inline]
     pub fn open(&mut self, size: u64, align: u16, origin: Origin) -> Result<BlockId, Problem> {

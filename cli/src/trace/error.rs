@@ -66,6 +66,18 @@ pub enum Problem {
         /// The newest version known here.
         newest: u64,
     },
+    /// A recording starts in the middle of the file.
+    #[error(
+        "a second recording starts here. The blocks of two processes or runs do not add up, \
+         so record each into a file of its own"
+    )]
+    SecondRecording,
+    /// heaptrack's `I` line, which marks the end of the recorded command, does not come.
+    #[error(
+        "expected heaptrack's `I` line after the command on its `X` line. \
+         If the command has several lines, put it in a script and record again"
+    )]
+    EndlessCommand,
     /// The first line holds a carriage return that no line feed follows.
     #[error("lines must end in LF or CRLF, and these end in a bare CR")]
     BareCarriageReturn,
@@ -85,5 +97,10 @@ impl Problem {
     #[inline]
     pub(super) fn check_room(count: usize, things: &'static str) -> Result<(), Self> {
         if (count as u64) < MAX_OBJECTS { Ok(()) } else { Err(Self::TooMany(things)) }
+    }
+
+    /// Adds a row to a table of `things`, within the limit.
+    pub(super) fn append<T>(table: &mut Vec<T>, row: T, things: &'static str) -> Result<(), Self> {
+        Self::check_room(table.len(), things).map(|()| table.push(row))
     }
 }

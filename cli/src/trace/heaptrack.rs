@@ -1,26 +1,15 @@
 //! Parses heaptrack's output, interpreted and raw. All its numbers are hexadecimal.
 
-use super::{Blocks, Fields, Problem, blocks::NO_BLOCK};
-use crate::ledger::{BlockId, Origin, shorten};
+use super::{
+    Blocks, Fields, MAX_LINE_BYTES, Problem, addresses::Addresses, blocks::NO_BLOCK, callers::Callers,
+};
+use crate::ledger::{BlockId, Origin};
 
 const NEWEST_VERSION: u64 = 3;
 /// From this version on, a string follows its length.
 const SIZED_STRINGS: u64 = 3;
 const SIZE: &str = "a size in hexadecimal";
-const NUMBER: &str = "a number in hexadecimal";
-
-/// Functions that allocate for others. A block is counted under the nearest caller that is none of them.
-const MIDDLEMEN: [&str; 9] = [
-    "operator new",
-    "std::",
-    "__gnu_cxx::",
-    "alloc::",
-    "<alloc::",
-    "core::",
-    "__rdl_",
-    "__rust",
-    "hashbrown::",
-];
+pub(super) const NUMBER: &str = "a number in hexadecimal";
 
 /// A size and a call stack, which many live blocks may share.
 struct Row {
@@ -29,17 +18,18 @@ struct Row {
     newest_block: BlockId,
 }
 
-/// The number of a string. Strings, locations and stacks count from 1, with 0 for none.
-type Name = u32;
-
 #[derive(Default)]
 pub(super) struct Heaptrack {
-    version: u64,
+    /// The file format's, once its line has been read.
+    version: Option<u64>,
     /// Settled by the first line that only one kind of file has.
     raw: Option<bool>,
-    strings: Vec<Box<[u8]>>,
-    location_names: Vec<Name>,
-    stack_names: Vec<Name>,
+    /// The bytes skipped since the `X` line, until the `I` line comes.
+    command_bytes: Option<usize>,
+    page_bytes: u64,
+    peak_resident_pages: u64,
+    callers: Callers,
+    addresses: Addresses,
     rows: Vec<Row>,
     /// For each live block, the next older one of its row.
     older_block: Vec<BlockId>,
@@ -50,8 +40,22 @@ impl Heaptrack {
         self.raw == Some(true)
     }
 
+    pub fn peak_resident_bytes(&self) -> Option<u64> {
+        Some(self.peak_resident_pages.saturating_mul(self.page_bytes)).filter(|&bytes| bytes > 0)
+    }
+
+    /// Call it after the last line.
+    pub fn finish(&mut self, blocks: &mut Blocks) -> Result<(), Problem> {
+        self.addresses.settle(blocks);
+        blocks.damage.may_lack_frees = self.callers.has_threads && blocks.ledger.totals().leaked_objects > 0;
+        if self.command_bytes > Some(0) { Err(Problem::EndlessCommand) } else { Ok(()) }
+    }
+
     #[inline]
     pub fn parse(&mut self, kind: &[u8], mut fields: Fields, blocks: &mut Blocks) -> Result<(), Problem> {
+        if let Some(skipped) = self.command_bytes {
+            return self.skip_command(kind, fields, skipped);
+        }
         match kind {
             b"+" => self.alloc(fields, blocks),
             b"-" => {
@@ -60,7 +64,7 @@ impl Heaptrack {
                 if self.raw == Some(false) {
                     blocks.close(self.take_newest(key))
                 } else {
-                    blocks.free(key)
+                    self.addresses.free(key, blocks)
                 }
                 Ok(())
             }
@@ -76,7 +80,7 @@ impl Heaptrack {
             fields.hex("a call stack's number in hexadecimal")?;
             let address = fields.hex("an address in hexadecimal")?;
             fields.end()?;
-            return blocks.alloc(address, first, 1, Origin::UNNAMED);
+            return self.addresses.alloc(address, first, blocks);
         }
         fields.end()?;
         let row = usize::try_from(first).ok().and_then(|index| self.rows.get_mut(index));
@@ -95,74 +99,54 @@ impl Heaptrack {
         Some(std::mem::replace(&mut row.newest_block, older))
     }
 
+    /// heaptrack writes the command as it is, newlines and all. Only the `I` line after it marks its end.
+    #[cold]
+    fn skip_command(&mut self, kind: &[u8], mut fields: Fields, skipped: usize) -> Result<(), Problem> {
+        let skipped = skipped + kind.len() + fields.rest().len();
+        if kind == b"I"
+            && let (Ok(page_bytes), Ok(_pages)) = (fields.hex(NUMBER), fields.hex(NUMBER))
+            && fields.is_empty()
+            && page_bytes >= 1024
+            && page_bytes.is_power_of_two()
+        {
+            (self.command_bytes, self.page_bytes) = (None, page_bytes);
+            return Ok(());
+        }
+        self.command_bytes = Some(skipped);
+        if skipped > MAX_LINE_BYTES { Err(Problem::EndlessCommand) } else { Ok(()) }
+    }
+
     /// Reads a line that is no event. Kinds that are of no use here are skipped.
     fn define(&mut self, kind: &[u8], mut fields: Fields, blocks: &mut Blocks) -> Result<(), Problem> {
         match kind {
+            b"v" if self.version.is_some() => return Err(Problem::SecondRecording),
             b"v" => {
                 fields.hex("heaptrack's version in hexadecimal")?;
-                self.version = if fields.is_empty() { 0 } else { fields.hex("the file format's version")? };
-                if self.version > NEWEST_VERSION {
-                    return Err(Problem::Version {
-                        format: "heaptrack",
-                        found: self.version,
-                        newest: NEWEST_VERSION,
-                    });
+                let found = if fields.is_empty() { 0 } else { fields.hex("the file format's version")? };
+                if found > NEWEST_VERSION {
+                    return Err(Problem::Version { format: "heaptrack", found, newest: NEWEST_VERSION });
                 }
+                self.version = Some(found);
             }
+            b"X" => self.command_bytes = Some(0),
+            b"R" => self.peak_resident_pages = self.peak_resident_pages.max(fields.hex(NUMBER)?),
             b"s" => {
-                if self.version >= SIZED_STRINGS {
+                if self.version >= Some(SIZED_STRINGS) {
                     fields.word();
                 }
-                append(&mut self.strings, shorten(fields.rest()).into(), "strings")?;
+                self.callers.add_string(fields.rest())?;
             }
-            b"i" => {
-                let name = self.name_location(fields)?;
-                append(&mut self.location_names, name, "code locations")?;
-            }
-            // A raw file has no locations, and so no names.
-            b"t" if !self.location_names.is_empty() => {
-                let own = look_up(&self.location_names, fields.hex(NUMBER)?).filter(|&&name| name != 0);
-                let callers = look_up(&self.stack_names, fields.hex(NUMBER)?);
-                let name = own.or(callers).copied().unwrap_or(0);
-                append(&mut self.stack_names, name, "call stacks")?;
-            }
+            b"i" => self.callers.add_location(fields)?,
+            b"t" => self.callers.add_stack(fields)?,
             b"a" => {
                 self.raw.get_or_insert(false);
                 let size = fields.hex(SIZE)?;
-                let name = look_up(&self.stack_names, fields.hex(NUMBER)?).copied().unwrap_or(0);
-                let origin = blocks.ledger.origin(self.string(name.into()));
-                append(&mut self.rows, Row { size, origin, newest_block: NO_BLOCK }, "kinds of allocation")?;
+                let origin = self.callers.origin(fields.hex(NUMBER)?, &mut blocks.ledger);
+                let row = Row { size, origin, newest_block: NO_BLOCK };
+                Problem::append(&mut self.rows, row, "kinds of allocation")?;
             }
             _ => {}
         }
         Ok(())
     }
-
-    /// Names `ADDRESS MODULE [FUNCTION [FILE LINE]]...` by its first function that is no middleman, or
-    /// by its module if it has no symbols.
-    fn name_location(&self, mut fields: Fields) -> Result<Name, Problem> {
-        fields.hex(NUMBER)?;
-        let module = fields.hex(NUMBER)?;
-        let mut name = if fields.is_empty() { module } else { 0 };
-        while name == 0 && !fields.is_empty() {
-            let function = fields.hex(NUMBER)?;
-            let (_file, _line) = (fields.word(), fields.word());
-            if !MIDDLEMEN.iter().any(|prefix| self.string(function).starts_with(prefix.as_bytes())) {
-                name = if function == 0 { module } else { function };
-            }
-        }
-        Ok(Name::try_from(name).unwrap_or(0))
-    }
-
-    fn string(&self, number: u64) -> &[u8] {
-        look_up(&self.strings, number).map_or(&[], |string| string)
-    }
-}
-
-fn look_up<T>(table: &[T], number: u64) -> Option<&T> {
-    table.get(usize::try_from(number).ok()?.checked_sub(1)?)
-}
-
-fn append<T>(table: &mut Vec<T>, row: T, things: &'static str) -> Result<(), Problem> {
-    Problem::check_room(table.len(), things).map(|()| table.push(row))
 }

@@ -3,13 +3,16 @@
 //! The content tells the format and the compression. Memory follows the live blocks and the names in
 //! the trace, not its length.
 
+mod addresses;
 mod blocks;
+mod callers;
 mod error;
 mod fields;
 mod heaptrack;
 mod lines;
 mod mtrace;
 mod native;
+mod symbols;
 #[cfg(test)]
 mod tests;
 
@@ -67,8 +70,12 @@ pub enum Format {
 pub struct Damage {
     /// Frees of blocks that were not live. They are skipped.
     pub unknown_frees: u64,
-    /// Allocations at an ID or address that was still live. The older block stays, as a leak.
+    /// Allocations at an ID or address that was still live, and whose older block was never freed. It stays,
+    /// as a leak.
     pub missed_frees: u64,
+    /// An interpreted heaptrack file of a program with threads has live blocks at its end. Some may have been
+    /// freed by a `realloc` that was logged late, which only a raw file shows.
+    pub may_lack_frees: bool,
     /// Calls that failed in the traced program. They are skipped.
     pub failed_calls: u64,
     /// The last line was cut short, and was dropped.
@@ -118,6 +125,7 @@ impl<'a> Reader<'a> {
                 parser.blocks.damage.cut_stream = self.lines.was_cut();
                 parser
                     .parse_unterminated(&self.lines.take_rest())
+                    .and_then(|()| parser.finish())
                     .map_err(|problem| self.lines.at_line(problem))?;
             }
             Ok(more)
@@ -151,6 +159,15 @@ impl<'a> Reader<'a> {
         self.parser.blocks.ledger
     }
 
+    /// The most resident memory that the profiler saw its process hold, if it says. Far more than the live
+    /// bytes means that the trace lacks blocks, or that the process has other uses for memory.
+    pub fn peak_resident_bytes(&self) -> Option<u64> {
+        match &self.parser.syntax {
+            Some(Syntax::Heaptrack(heaptrack)) => heaptrack.peak_resident_bytes(),
+            _ => None,
+        }
+    }
+
     /// The damage met so far.
     pub fn damage(&self) -> Damage {
         self.parser.blocks.damage
@@ -159,7 +176,7 @@ impl<'a> Reader<'a> {
 
 enum Syntax {
     Native(native::Native),
-    Heaptrack(heaptrack::Heaptrack),
+    Heaptrack(Box<heaptrack::Heaptrack>),
     Mtrace,
 }
 
@@ -168,7 +185,7 @@ impl Syntax {
     fn of(line: &[u8]) -> Result<Self, Problem> {
         match Fields::new(line).word() {
             b"a" | b"f" | b"t" | b"c" => Ok(Self::Native(native::Native::default())),
-            b"v" => Ok(Self::Heaptrack(heaptrack::Heaptrack::default())),
+            b"v" => Ok(Self::Heaptrack(Box::default())),
             b"=" | b"@" | b"+" | b"-" | b"<" => Ok(Self::Mtrace),
             _ => Err(Problem::NoTrace { found: printable(line.trim_ascii(), 24) }),
         }
@@ -208,10 +225,18 @@ impl Parser {
 
     #[cold]
     fn parse_comment(&mut self, line: &[u8]) -> Result<(), Problem> {
-        if native::is_header(line)? && self.syntax.is_none() {
-            self.syntax = Some(Syntax::Native(native::Native::default()));
+        if native::is_header(line)? {
+            self.blocks.start_recording()?;
+            self.syntax.get_or_insert_with(|| Syntax::Native(native::Native::default()));
         }
         Ok(())
+    }
+
+    fn finish(&mut self) -> Result<(), Problem> {
+        match &mut self.syntax {
+            Some(Syntax::Heaptrack(heaptrack)) => heaptrack.finish(&mut self.blocks),
+            _ => Ok(()),
+        }
     }
 
     /// A profiler ends every line, so there a missing newline means a cut, even if the fragment parses.

@@ -1,6 +1,6 @@
 //! Parses the log of glibc's `mtrace()`.
 
-use super::{Blocks, Fields, Problem};
+use super::{Blocks, Fields, Problem, symbols};
 
 const ADDRESS: &str = "an address in hexadecimal";
 const OPERATION: &str = "one of mtrace's operations (`+`, `-`, `<`, `>` or `!`)";
@@ -19,12 +19,13 @@ pub(super) fn parse<'a>(
         kind = fields.word();
     }
     match kind {
+        b"=" if fields.rest() == b"Start" => blocks.start_recording(),
         b"=" => Ok(()),
         b"+" | b">" if !is_null(fields) => {
             let address = fields.hex(ADDRESS)?;
             let size = fields.hex("a size in hexadecimal")?;
             fields.end()?;
-            let origin = blocks.ledger.origin(symbol(caller).unwrap_or(caller));
+            let origin = blocks.ledger.origin_shown_as(symbol(caller).unwrap_or(caller), symbols::demangle);
             blocks.alloc(address, size, 1, origin)
         }
         // After a failed `realloc` the old block is still live.

@@ -94,6 +94,80 @@ fn raw_heaptrack_keeps_a_block_whose_free_was_missed() {
 }
 
 #[test]
+fn a_realloc_that_is_logged_after_its_address_was_reused_frees_the_older_block() {
+    // 0x500 B at `a0` move to `b0`. Meanwhile another thread gets `a0`, and frees it before or after.
+    let (start, realloc) = ("v 10400 3\n+ 500 1 a0\n+ 8 2 a0\n", "- a0\nt 7f01 0\n+ 1000 1 b0\n");
+    let kept = read(format!("{start}{realloc}"));
+    assert_eq!((figures(&kept), kept.damage), ([3, 0x1008, 0x1008], Damage::default()));
+    for rest in [format!("{realloc}- a0\n- b0\n"), format!("- a0\n{realloc}- b0\n")] {
+        let outcome = read(format!("{start}{rest}"));
+        assert_eq!((outcome.totals.leaked_objects, outcome.damage), (0, Damage::default()), "{rest}");
+    }
+    // With no allocation after it, a free is no `realloc`'s.
+    let plain = read(format!("{start}- a0\n"));
+    assert_eq!((plain.totals.leaked_bytes, plain.damage.missed_frees), (0x500, 1));
+}
+
+#[test]
+fn an_interpreted_file_of_threads_may_lack_frees() {
+    let leaky = "v 10400 3\ns e pthread_create\na 8 0\n+ 0\n";
+    assert!(read(leaky).damage.may_lack_frees && !read(format!("{leaky}- 0\n")).damage.may_lack_frees);
+}
+
+#[test]
+fn a_command_of_several_lines_is_skipped_whatever_it_holds() {
+    let command = "python3 -c import os\nprint(1)\n+ 1\n\nv = 2\na b\nI 1 2\ns 1 x\n- 0";
+    assert_eq!(read(HEAPTRACK.replace("./game --fast", command)), read(HEAPTRACK));
+    assert!(refusal("v 10400 3\nX ./game\na 8 0\n+ 0\n").contains("`I` line after the command"));
+}
+
+#[test]
+fn two_recordings_in_one_file_are_refused() {
+    for text in [NATIVE, HEAPTRACK, HEAPTRACK_RAW, MTRACE] {
+        let expected = format!("line {}: a second recording starts here", text.lines().count() + 1);
+        assert!(refusal(text.repeat(2)).starts_with(&expected), "{}", refusal(text.repeat(2)));
+    }
+}
+
+/// heaptrack 1.4 recorded these from two small programs that fill vectors, maps and strings: one in Rust,
+/// unoptimised, and one in C++ at `-O2`, with and without its symbols.
+#[test]
+fn real_recordings_name_the_programs_own_functions() {
+    let live = |file: &[u8]| {
+        let mut live = read(file).live_by_name;
+        live.retain(|(_, bytes)| *bytes > 0);
+        live
+    };
+    let rust = live(include_bytes!("../../tests/recordings/rust.zst"));
+    assert!(rust.contains(&("<level::Mesh as core::clone::Clone>::clone".into(), 8004)), "{rust:?}");
+    assert!(rust.iter().all(|(name, _)| name.contains("level::") || name == "main"), "{rust:?}");
+
+    let cpp = live(include_bytes!("../../tests/recordings/cpp.zst"));
+    let expected = [
+        ("main", 82),
+        ("game::Level::load_tiles()", 4096),
+        ("game::Level::name_units()", 173),
+        ("std::vector<float, std::allocator<float> >* game::spawn<float>(int)", 2024),
+    ];
+    assert_eq!(cpp, expected.map(|(name, bytes)| (name.into(), bytes)));
+    let stripped = live(include_bytes!("../../tests/recordings/cpp-stripped.zst"));
+    assert_eq!(stripped, [("level (no symbols)".into(), 6377)]);
+}
+
+#[test]
+fn a_library_without_symbols_counts_under_its_nearest_named_caller() {
+    let text =
+        "v 10400 3\ns 6 ./game\ns 4 load\ns e /lib/libpng.so\ni 1 1 2\nt 1 0\ni 2 3\nt 2 1\na 8 2\n+ 0\n";
+    assert_eq!(read(text).live_by_name, [("load".into(), 8)]);
+}
+
+#[test]
+fn mtrace_names_are_demangled() {
+    let outcome = read("= Start\n@ ./game:(_ZN4game4loadEi+18)[0x1171] + 0x10 0x64\n");
+    assert_eq!(outcome.live_by_name, [("game::load(int)".into(), 100)]);
+}
+
+#[test]
 fn mtrace_skips_failed_calls() {
     let outcome = read(MTRACE);
     assert_eq!((outcome.format, figures(&outcome)), (Format::Mtrace, [4, 124, 116]));
