@@ -30,6 +30,8 @@ pub struct Failure {
     /// The frames finished before it.
     pub frame: u64,
     pub live_bytes: u64,
+    /// The most that was live before it.
+    pub peak_live_bytes: u64,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -144,8 +146,8 @@ impl<A: Allocator> Player<A> {
     }
 
     fn fail(&mut self, fault: Fault) {
-        let Run { events, frames, live_bytes, .. } = self.run;
-        self.run.failure = Some(Failure { fault, event: events, frame: frames, live_bytes });
+        let Run { events, frames, live_bytes, peak_live_bytes, .. } = self.run;
+        self.run.failure = Some(Failure { fault, event: events, frame: frames, live_bytes, peak_live_bytes });
     }
 
     /// Lets the player's own cache misses overlap, and keeps them out of the allocator's time.

@@ -84,6 +84,24 @@ fn replay_gives_the_figures_and_reports_damage() {
 }
 
 #[test]
+fn a_process_far_larger_than_its_blocks_gets_a_warning() {
+    let scratch = Scratch::new();
+    let replay = |resident_pages: u64| {
+        let text = format!("v 10400 3\nX ./game\nI 1000 5000\n+ 100000 1 a0\nR {resident_pages:x}\nR 1\n");
+        scratch.write("game.raw", &text);
+        scratch.json("replay game.raw", 0)
+    };
+    assert_eq!(replay(2000)["warnings"], serde_json::json!([]));
+    let found = replay(51_200);
+    assert_eq!(found["recorded_resident_bytes"], 200 << 20);
+    let warning = found["warnings"][0].as_str().unwrap();
+    assert!(
+        warning.contains("held 200 MiB, and its blocks only 1 MiB") && warning.contains("memalign"),
+        "{warning}"
+    );
+}
+
+#[test]
 fn replay_reads_a_pipe_and_compacts_where_the_trace_says() {
     let outcome = Scratch::new().run_with_input("replay - --json", "a 0 8\na 1 0\nf 0\nc\nf 1\n");
     let found: Value = serde_json::from_str(&outcome.stdout).unwrap();
@@ -115,6 +133,13 @@ fn a_full_heap_exits_1_with_the_figures_of_the_whole_trace() {
     let found = scratch.json("replay game.trace --budget 1M", 1);
     assert_eq!(found["failure"]["kind"], "out-of-memory");
     assert_eq!(found["allocations"], 2061);
+    assert!(number(&found["failure"]["peak_live_bytes"]) < 1 << 20);
+
+    let text = scratch.run("replay game.trace --budget 1M").stdout;
+    let fact = |label| text.lines().find_map(|line| line.trim().strip_prefix(label)).unwrap().trim();
+    assert!(fact("Peak live").ends_with(" KiB before the failure"), "{text}");
+    assert!(fact("Peak used").contains("before the failure"), "{text}");
+    assert_eq!(fact("Whole trace"), "peak live 1.24 MiB; 2,001 objects");
 
     scratch.write("huge.trace", "a 0 17179869184\na 1 17179869184\na 2 17179869184\n");
     assert_eq!(scratch.json("replay huge.trace --budget 1M", 1)["failure"]["event"], 1);
@@ -191,6 +216,14 @@ fn soak_tells_a_leak_from_a_plateau() {
     let trend = &scratch.json("soak --workload script --leak 100K", 0)["trend"];
     assert_eq!(trend["types"], serde_json::json!(["planted leak"]));
     assert!(number(&trend["bytes_per_hour"]).abs_diff(100 << 10) < 2048, "{trend}");
+}
+
+#[test]
+fn a_soak_that_dies_early_is_judged_on_the_time_that_it_played() {
+    let found = Scratch::new().json("soak --workload script --leak 4M --hours 24", 1);
+    assert!(found["hours"].as_f64().unwrap() < 2.0, "{found:#}");
+    assert_eq!(found["trend"]["types"], serde_json::json!(["planted leak"]));
+    assert!(number(&found["trend"]["bytes_per_hour"]).abs_diff(4 << 20) < 2048, "{found:#}");
 }
 
 #[test]

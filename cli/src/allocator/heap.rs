@@ -253,11 +253,11 @@ impl Allocator for HeapAllocator {
         self.stretch = start;
     }
 
-    /// A forced compaction happens inside `alloc`, which is too quick to time. So it gets its stretch's time.
+    /// A forced compaction happens inside `alloc`, which is too quick to time. So each gets its stretch's time.
     fn end_stretch(&mut self, took: Duration) {
         let unexplained = took.saturating_sub(std::mem::take(&mut self.paused));
         let forced = self.heap.stats().forced_compactions;
-        if std::mem::replace(&mut self.forced_compactions, forced) < forced {
+        for _ in std::mem::replace(&mut self.forced_compactions, forced)..forced {
             self.pauses.record(Cause::Forced, unexplained);
         }
     }
@@ -277,5 +277,25 @@ impl Allocator for HeapAllocator {
 
     fn verify(&self) -> Result<(), Fault> {
         Ok(self.heap.verify()?)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_forced_compaction_of_a_stretch_is_a_pause() {
+        let mut heap = HeapAllocator::new(Settings::compacting(Some(256 << 10))).unwrap();
+        for _ in 0..5 {
+            let pairs = [(); 5].map(|()| [(); 2].map(|()| heap.alloc(2500, 1, Pattern(0)).unwrap()));
+            let kept = pairs.map(|[freed, kept]| heap.free(freed).map(|()| kept).unwrap());
+            let fits_no_hole = heap.alloc(12_000, 1, Pattern(0)).unwrap();
+            kept.into_iter().chain([fits_no_hole]).for_each(|block| heap.free(block).unwrap());
+        }
+        heap.end_stretch(Duration::from_millis(1));
+        let HeapSummary { forced_compactions, pauses, .. } = heap.summary();
+        assert!(forced_compactions >= 5);
+        assert_eq!((pauses[0].cause, pauses[0].count), (Cause::Forced, forced_compactions));
     }
 }

@@ -32,11 +32,15 @@ pub fn run(history: &History, trace: &OsStr, budget: Option<u64>) -> Result<Find
         ),
     };
     let mut lines = Vec::from_iter(played.run.failure.as_ref().map(facts::cause));
-    lines.extend([facts::peak_live(&played), facts::peak_used(&played.heap), never_freed(&played)]);
-    lines.push(facts::compactions(&played.heap));
-    lines.extend(facts::pauses(&played.heap));
+    lines.extend(facts::heap(&played));
     if played.run.failure.is_some() {
-        lines.push(("Reproduce", reproduce.clone()));
+        lines.extend([
+            ("Whole trace", format!("peak live {}", facts::history_peak(&played))),
+            ("", format!("never freed {}", facts::still_live(&played))),
+            ("Reproduce", reproduce.clone()),
+        ]);
+    } else {
+        lines.push(("Never freed", facts::still_live(&played)));
     }
     Ok(Findings {
         headline,
@@ -64,15 +68,6 @@ fn trace_json(played: &Played) -> Value {
         "format": played.account.format,
         "events": totals.allocations + totals.frees,
         "damage": played.account.damage,
+        "recorded_resident_bytes": played.account.peak_resident_bytes,
     })
-}
-
-fn never_freed(played: &Played) -> facts::Fact {
-    let ledger = &played.account.ledger;
-    let totals = ledger.totals();
-    let largest = ledger.origins()[1..].iter().filter(|of| of.live_bytes > 0).max_by_key(|of| of.live_bytes);
-    let largest =
-        largest.map(|of| format!("; {} from {}", bytes(of.live_bytes), of.name)).unwrap_or_default();
-    let objects = counted(totals.leaked_objects, "object");
-    ("Never freed", format!("{} in {objects}{largest}", bytes(totals.leaked_bytes)))
 }

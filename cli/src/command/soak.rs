@@ -43,7 +43,12 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
             scope.spawn(|| try_arenas(&history, budget, &bars.add(progress_bar("other allocators  "))));
         (play("with compaction   ", Settings::compacting(Some(budget))), join(unmoving), join(arenas))
     });
-    let (played, unmoving, arenas) = (played?, unmoving?, arenas?);
+    let (mut played, unmoving, arenas) = (played?, unmoving?, arenas?);
+    if let Some(failure) = &played.run.failure {
+        // The account has run ahead of the heap. This one ends with the frame that failed.
+        let cut = History::Workload(Recipe { frames: recipe.frames.min(failure.frame + 1), ..recipe });
+        played.account = cut.play(&progress_bar("accounting"), &mut |_| ControlFlow::Continue(()))?;
+    }
 
     let reproduce = reproduce(recipe, budget);
     let trend = played.account.trend.as_ref().expect("a workload has a trend");
@@ -54,14 +59,10 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
         let objects = counted(played.account.ledger.totals().allocations, "object");
         lines.push(("Contents", format!("intact in all {objects}")));
     }
-    lines.extend(describe_trend(trend, &played).map(|text| ("Trend", text)));
-    lines.extend([
-        facts::peak_live(&played),
-        facts::peak_used(&played.heap),
-        facts::compactions(&played.heap),
-    ]);
-    lines.extend(facts::pauses(&played.heap));
+    lines.push(("Trend", describe_trend(trend, &played)));
+    lines.extend(facts::heap(&played));
     if played.run.failure.is_some() {
+        lines.push(("At the frame's end", facts::still_live(&played)));
         lines.push(("Reproduce", reproduce.clone()));
     }
 
@@ -86,11 +87,7 @@ pub fn run(recipe: Recipe, budget: Option<u64>) -> Result<Findings> {
 fn play_on_heap(history: &History, settings: Settings, progress: &ProgressBar) -> Result<Played> {
     let mut player = Player::new(HeapAllocator::new(settings)?, history);
     let account = history.play_reading_ahead(progress, &mut |steps| player.play(steps))?;
-    let mut played = conclude(player, account);
-    if let Some(failure) = &played.run.failure {
-        played.account = history.account_until(failure.event, progress)?;
-    }
-    Ok(played)
+    Ok(conclude(player, account))
 }
 
 /// How a crate that never moves a block fared, in an arena as large as the heap's budget.
@@ -163,8 +160,8 @@ fn describe_unmoving(unmoving: &Played) -> String {
 fn describe_arena(arena: &ArenaOutcome) -> String {
     match (&arena.error, &arena.failure) {
         (Some(error), _) => format!("not tried: {error}"),
-        (None, Some(fault)) => failed_after(fault, arena.frames),
-        (None, None) => format!("survived, using {}", bytes(arena.peak_used_bytes)),
+        (None, Some(fault)) => format!("{}, in the same budget", failed_after(fault, arena.frames)),
+        (None, None) => format!("survived, using {} of the same budget", bytes(arena.peak_used_bytes)),
     }
 }
 
@@ -172,13 +169,16 @@ fn failed_after(fault: &Fault, frames: u64) -> String {
     format!("{} after {}", fault_name(fault).to_lowercase(), game_time(frames))
 }
 
-fn describe_trend(trend: &Trend, played: &Played) -> Option<String> {
+fn describe_trend(trend: &Trend, played: &Played) -> String {
     let survived = played.run.failure.is_none();
     match trend {
-        Trend::TooShort { frames_needed } => survived.then(|| {
+        Trend::TooShort { frames_needed } if survived => {
             format!("too short to tell; that takes --hours {}", (hours(*frames_needed) * 10.0).ceil() / 10.0)
-        }),
-        Trend::Plateau => Some("a plateau: nothing grows steadily".into()),
+        }
+        Trend::TooShort { frames_needed } => {
+            format!("too short to tell; that takes a budget that lasts {}", game_time(*frames_needed))
+        }
+        Trend::Plateau => "a plateau: nothing grows steadily".into(),
         Trend::Growing { bytes_per_hour, types } => {
             let mut text = format!("grows by {} an hour: {}", bytes(*bytes_per_hour), types.join(", "));
             if survived {
@@ -186,7 +186,7 @@ fn describe_trend(trend: &Trend, played: &Played) -> Option<String> {
                     played.heap.least_available_bytes * FRAMES_PER_HOUR / bytes_per_hour.max(&1);
                 text += &format!("; about {} left", game_time(frames_left));
             }
-            Some(text)
+            text
         }
     }
 }

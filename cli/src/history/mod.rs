@@ -157,15 +157,6 @@ impl History {
             join(reader)
         })
     }
-
-    /// The account of about the first `events` steps; the same one every time.
-    pub fn account_until(&self, events: u64, progress: &ProgressBar) -> Result<Account> {
-        let mut seen = 0;
-        self.play(progress, &mut |steps| {
-            seen += steps.len() as u64;
-            if seen < events { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })
-    }
 }
 
 /// Waits for a thread, and passes its panic on.
