@@ -72,6 +72,12 @@ pub fn game_time(frames: u64) -> String {
     }
 }
 
+/// Simulated time, to a tenth of a second: `1:02:03.5`.
+pub fn clock_time(frames: u64) -> String {
+    let (seconds, tenths) = (frames / FRAMES_PER_SECOND, frames * 10 / FRAMES_PER_SECOND % 10);
+    format!("{}:{:02}:{:02}.{tenths}", seconds / 3600, seconds / 60 % 60, seconds % 60)
+}
+
 /// How far `bytes` lies above `base`: `+12.5%`.
 pub fn excess(bytes: u64, base: u64) -> String {
     if base == 0 { "-".into() } else { format!("{:+.1}%", (bytes as f64 / base as f64 - 1.0) * 100.0) }

@@ -5,8 +5,9 @@ use plotters::{coord::types::RangedCoordf64, prelude::*};
 
 use crate::timeline::Point;
 
-/// Each chart is drawn for a wide window and for a narrow one, so that its text keeps a readable size.
-pub const WIDTHS: [u32; 2] = [920, 360];
+/// Each chart is drawn at each of these widths. The page shows the widest that it need not shrink, so that
+/// the text keeps a readable size.
+pub const WIDTHS: [u32; 4] = [288, 400, 600, 860];
 /// The plot starts this far from the left and ends this far from the right.
 pub const MARGINS: [u32; 2] = [62, 22];
 
@@ -17,6 +18,7 @@ const LIVE: RGBColor = RGBColor(0, 0, 3);
 const USED: RGBColor = RGBColor(0, 0, 4);
 const BUDGET: RGBColor = RGBColor(0, 0, 5);
 const MARK: RGBColor = RGBColor(0, 0, 6);
+const ALARM: RGBColor = RGBColor(0, 0, 7);
 
 pub struct Chart {
     /// One for each of `WIDTHS`.
@@ -25,7 +27,7 @@ pub struct Chart {
     pub zones: Vec<Zone>,
 }
 
-/// A strip that shows a tip on hover.
+/// A strip that shows a tip when it is pointed at, or chosen by keyboard.
 pub struct Zone {
     pub weight: u64,
     pub tip: String,
@@ -82,8 +84,14 @@ fn draw(
     WIDTHS.iter().map(draw_at).collect()
 }
 
-/// Used and live bytes, the budget, and a mark wherever compactions ended.
-pub fn memory(points: &[Point], budget: Option<u64>, x: &Axis, y: &Axis) -> Result<Vec<String>> {
+/// Used and live bytes, the budget, a mark wherever compactions ended, and a bar at the end of a run that failed.
+pub fn memory(
+    points: &[Point],
+    budget: Option<u64>,
+    failed: bool,
+    x: &Axis,
+    y: &Axis,
+) -> Result<Vec<String>> {
     let end = x.scale(x.end.max(1));
     draw(280, 0.0..end, x.label, y, |plot| {
         // A point stands for the interval that it ends.
@@ -100,6 +108,9 @@ pub fn memory(points: &[Point], budget: Option<u64>, x: &Axis, y: &Axis) -> Resu
             plot.draw_series(DashedLineSeries::new(line, 7, 4, BUDGET.stroke_width(2)))?;
         }
         let top = y.scale(y.end.max(1)) * 1.055;
+        if failed {
+            plot.draw_series(LineSeries::new([(end, 0.0), (end, top)], ALARM.stroke_width(4)))?;
+        }
         for (before, point) in [&Point::default()].into_iter().chain(points).zip(points) {
             let place = (x.scale(point.at), top);
             if point.forced_compactions > before.forced_compactions {

@@ -15,10 +15,10 @@ use self::{
     map::Maps,
 };
 use crate::{
-    findings::{Findings, Played, Table},
+    findings::{Findings, Played, Table, fault_name},
     history::History,
     timeline::Point,
-    units::{self, FRAMES_PER_HOUR, FRAMES_PER_SECOND, bytes, count, counted},
+    units::{self, FRAMES_PER_HOUR, FRAMES_PER_SECOND, bytes, clock_time, count, counted},
 };
 
 #[derive(Template)]
@@ -29,6 +29,8 @@ struct Page<'a> {
     memory: Chart,
     maps: &'a Maps,
     mapped_at: String,
+    /// What the sizes and the types cover, if that is more than the heap played.
+    extent: &'static str,
     pauses: Option<Chart>,
     pause_table: Table,
     sizes: Option<Chart>,
@@ -37,14 +39,18 @@ struct Page<'a> {
 
 pub fn render(findings: &Findings, history: &History, maps: &Maps) -> Result<String> {
     let played = &findings.played;
-    let position = |at| if history.has_frames() { units::game_time(at) } else { counted(at, "event") };
     let micros = |power: usize| units::duration(Duration::from_micros(1 << power));
     let page = Page {
         findings,
         has_frames: history.has_frames(),
-        memory: memory_chart(played, history.has_frames(), &position)?,
+        memory: memory_chart(played, history.has_frames())?,
         maps,
-        mapped_at: position(maps.at),
+        mapped_at: if history.has_frames() { units::game_time(maps.at) } else { counted(maps.at, "event") },
+        extent: match (findings.survived(), history.has_frames()) {
+            (true, _) => "",
+            (false, true) => ", to the end of the frame that failed",
+            (false, false) => ", in the whole trace, past the failure",
+        },
         pauses: histogram(&played.heap.pauses_by_length, "pause", &micros)?,
         pause_table: pause_table(played),
         sizes: histogram(played.account.ledger.allocations_by_size(), "allocation", &|power| {
@@ -55,7 +61,7 @@ pub fn render(findings: &Findings, history: &History, maps: &Maps) -> Result<Str
     Ok(page.render()?)
 }
 
-fn memory_chart(played: &Played, has_frames: bool, position: &dyn Fn(u64) -> String) -> Result<Chart> {
+fn memory_chart(played: &Played, has_frames: bool) -> Result<Chart> {
     let points = played.run.timeline.points();
     let end = points.last().map_or(0, |point| point.at);
     let (unit, suffix) = match end {
@@ -73,7 +79,11 @@ fn memory_chart(played: &Played, has_frames: bool, position: &dyn Fn(u64) -> Str
     let start = Point::default();
     let zone = |(before, point): (&Point, &Point)| {
         let (live, used) = (bytes(point.live_bytes), bytes(point.used_bytes));
-        let mut tip = format!("After {}\nLive: {live}\nUsed: {used}", position(point.at));
+        let when = match has_frames {
+            true => format!("From {} to {}", clock_time(before.at), clock_time(point.at)),
+            false => format!("Events {} to {}", count(point.at.min(before.at + 1)), count(point.at)),
+        };
+        let mut tip = format!("{when}\nPeak live: {live}\nPeak used: {used}");
         let forced = point.forced_compactions - before.forced_compactions;
         if point.compactions > before.compactions || forced > 0 {
             tip += &format!(
@@ -82,10 +92,13 @@ fn memory_chart(played: &Played, has_frames: bool, position: &dyn Fn(u64) -> Str
                 count(forced)
             );
         }
+        if let Some(failure) = played.run.failure.as_ref().filter(|_| point.at == end) {
+            tip += &format!("\n{} here", fault_name(&failure.fault));
+        }
         Zone { weight: point.at - before.at, tip }
     };
     Ok(Chart {
-        drawings: chart::memory(points, played.heap.budget, &x, &y)?,
+        drawings: chart::memory(points, played.heap.budget, played.run.failure.is_some(), &x, &y)?,
         zones: [&start].into_iter().chain(points).zip(points).map(zone).collect(),
     })
 }
