@@ -11,7 +11,6 @@ use crate::ledger::{BlockId, Origin};
 
 #[derive(Default)]
 pub(super) struct Addresses {
-    newest: HashMap<u64, BlockId>,
     /// Blocks whose address was given out again. They count as missed frees meanwhile.
     displaced: HashMap<u64, Vec<BlockId>>,
     /// A free of an address with displaced blocks. The next event tells whether it is a `realloc`'s.
@@ -24,9 +23,8 @@ impl Addresses {
         if let Some(freed) = self.undecided.take() {
             self.free_displaced(freed, blocks);
         }
-        if let Some(older) = self.newest.insert(address, blocks.open(size, 1, Origin::UNNAMED)?) {
+        if let Some(older) = blocks.alloc(address, size, 1, Origin::UNNAMED)? {
             self.displaced.entry(address).or_default().push(older);
-            blocks.damage.missed_frees += 1;
         }
         Ok(())
     }
@@ -37,7 +35,7 @@ impl Addresses {
         if !self.displaced.is_empty() && self.displaced.contains_key(&address) {
             self.undecided = Some(address);
         } else {
-            blocks.close(self.newest.remove(&address));
+            blocks.free(address);
         }
     }
 
@@ -45,7 +43,7 @@ impl Addresses {
     #[inline]
     pub fn settle(&mut self, blocks: &mut Blocks) {
         let Some(address) = self.undecided.take() else { return };
-        match self.newest.remove(&address) {
+        match blocks.take_key(address) {
             None => self.free_displaced(address, blocks),
             newest => blocks.close(newest),
         }

@@ -47,8 +47,15 @@ impl Blocks {
         self.events.push(Event::Free(block));
     }
 
+    /// Returns the block that had the key, if it is still live. That counts as a missed free.
     #[inline]
-    pub fn alloc(&mut self, key: u64, size: u64, align: u16, origin: Origin) -> Result<(), Problem> {
+    pub fn alloc(
+        &mut self,
+        key: u64,
+        size: u64,
+        align: u16,
+        origin: Origin,
+    ) -> Result<Option<BlockId>, Problem> {
         let block = self.open(size, align, origin)?;
         let older = if key < 2 * self.ledger.totals().peak_live_objects + 1024 {
             let older = self.forget(key);
@@ -62,12 +69,18 @@ impl Blocks {
             self.by_large_key.insert(key, block)
         };
         self.damage.missed_frees += u64::from(older.is_some());
-        Ok(())
+        Ok(older)
     }
 
     #[inline]
     pub fn free(&mut self, key: u64) {
         self.freed_keys.push(key);
+    }
+
+    /// Takes the key from its block, which stays live.
+    pub fn take_key(&mut self, key: u64) -> Option<BlockId> {
+        self.settle_frees();
+        self.forget(key)
     }
 
     pub fn compact(&mut self) {

@@ -26,7 +26,7 @@ pub(super) fn parse<'a>(
             let size = fields.hex("a size in hexadecimal")?;
             fields.end()?;
             let origin = blocks.ledger.origin_shown_as(symbol(caller).unwrap_or(caller), symbols::demangle);
-            blocks.alloc(address, size, 1, origin)
+            blocks.alloc(address, size, 1, origin).map(drop)
         }
         // After a failed `realloc` the old block is still live.
         b"+" | b">" | b"!" => {

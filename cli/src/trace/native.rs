@@ -36,7 +36,7 @@ impl Native {
                 let size = fields.decimal("a size in bytes (a decimal number, at most 16 GiB)")?;
                 let (align, origin) =
                     if fields.is_empty() { (1, Origin::UNNAMED) } else { self.type_of(fields)? };
-                blocks.alloc(id, size, align, origin)
+                blocks.alloc(id, size, align, origin).map(drop)
             }
             b"f" => {
                 let id = fields.decimal(ID)?;
