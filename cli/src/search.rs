@@ -42,7 +42,7 @@ impl Contender {
     }
 }
 
-/// The size of a search's first trial, which is ample for most traces.
+/// A budget that is ample for most traces.
 pub fn roomy_size(trace: &Decoded) -> u64 {
     (trace.totals.peak_live_bytes + 32 * trace.totals.peak_live_objects) / 2 * 3 + (64 << 10)
 }
@@ -50,7 +50,10 @@ pub fn roomy_size(trace: &Decoded) -> u64 {
 /// The result has been tried. It is `None` if the trace does not fit in the machine's memory.
 pub fn smallest_size(trace: &Decoded, contender: Contender, progress: &ProgressBar) -> Result<Option<u64>> {
     let live = trace.totals.peak_live_bytes;
-    let search = |least: u64, precision| Search { least: live.max(least), most: memory_ceiling(), precision };
+    // An allocator that cannot move blocks may need far more, and touches only what it needs.
+    let roomy = roomy_size(trace) * if matches!(contender, Contender::Heap) { 1 } else { 2 };
+    let search =
+        |least: u64, precision| Search { least: live.max(least), most: memory_ceiling(), roomy, precision };
     let heap = |precision, settings: fn(Option<u64>) -> Settings| {
         let create = |budget, is_watched| HeapRoom::new(settings(Some(budget)), is_watched);
         search(Heap::MIN_BUDGET as u64, precision).run(trace, progress, create)
@@ -67,6 +70,8 @@ pub fn smallest_size(trace: &Decoded, contender: Contender, progress: &ProgressB
 struct Search {
     least: u64,
     most: u64,
+    /// The size of the first trial.
+    roomy: u64,
     precision: u64,
 }
 
@@ -81,14 +86,14 @@ impl Search {
         let attempt = |size, is_watched| {
             progress.set_message(bytes(size));
             let mut trial = Trial::new(create(size, is_watched)?);
-            let outcome = trace.try_each(|step| trial.step(step))?;
+            let outcome = trace.try_each(|steps| trial.play(steps))?;
             // A failed check counts as room enough, so that the last run reports it.
             anyhow::Ok((!matches!(outcome, Err(Fault::OutOfMemory(_)))).then_some(trial.room))
         };
         if self.least > self.most {
             return Ok(None);
         }
-        let (mut fails, mut works) = (self.least - 1, roomy_size(trace).clamp(self.least, self.most));
+        let (mut fails, mut works) = (self.least - 1, self.roomy.clamp(self.least, self.most));
         let mut likely = loop {
             match attempt(works, true)? {
                 Some(mut room) => break room.likely_need(),
@@ -153,7 +158,8 @@ mod tests {
 
     /// The size that is found, and the count of trials.
     fn find(need: u64, likely: RangeInclusive<u64>) -> (u64, u32) {
-        let (search, mut trials) = (Search { least: 1, most: 1 << 35, precision: HEAP_PRECISION }, 0);
+        let (search, mut trials) =
+            (Search { least: 1, most: 1 << 35, roomy: 1 << 35, precision: HEAP_PRECISION }, 0);
         let found = search.narrow(0, 1 << 35, likely, |size| {
             trials += 1;
             assert!(trials < 100, "the search for {need} does not end");

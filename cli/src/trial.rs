@@ -1,7 +1,7 @@
 //! Asks only whether a history fits, which is several times quicker than playing it: nothing is checked,
 //! timed or sampled, and an arena's blocks are not written.
 
-use std::{ops::RangeInclusive, ptr::NonNull};
+use std::{hint::black_box, ops::RangeInclusive, ptr::NonNull};
 
 use anyhow::Result;
 use snugheap_cli::ledger::BlockId;
@@ -10,12 +10,14 @@ use crate::{
     allocator::{
         Allocator, Fault,
         arena::Arena,
-        contents::Pattern,
+        contents::{Check, Pattern},
         heap::{HeapAllocator, HeapBlock, Settings},
         peer::{Malloc, layout},
     },
     history::{Moment, Step, words},
 };
+
+const LOOK_AHEAD_STEPS: usize = 256;
 
 /// An allocator of a fixed size. Only a `Trial` calls it, so each block goes back where it came from.
 pub trait Room {
@@ -27,23 +29,41 @@ pub trait Room {
 
     fn pause(&mut self, _moment: Moment) {}
 
+    /// Reads what releasing the block will touch.
+    fn peek(&self, block: &Self::Block) -> u8;
+
     /// After a history that fitted: where the smallest size that it fits in probably lies.
     fn likely_need(&mut self) -> RangeInclusive<u64>;
 }
 
 pub struct Trial<R: Room> {
     pub room: R,
+    /// The frames that it has finished.
+    pub frames: u64,
     blocks: Vec<Option<R::Block>>,
 }
 
 impl<R: Room> Trial<R> {
     pub fn new(room: R) -> Self {
-        Self { room, blocks: Vec::new() }
+        Self { room, frames: 0, blocks: Vec::new() }
+    }
+
+    pub fn play(&mut self, steps: &[Step]) -> Result<(), Fault> {
+        for run in steps.chunks(LOOK_AHEAD_STEPS) {
+            // Met one by one, the cache misses of scattered frees would not overlap.
+            let freed = run.iter().filter_map(|step| match *step {
+                Step::Free(id) => self.blocks.get(id as usize)?.as_ref(),
+                _ => None,
+            });
+            black_box(freed.fold(0, |any, block| any | self.room.peek(block)));
+            run.iter().try_for_each(|&step| self.step(step))?;
+        }
+        Ok(())
     }
 
     /// Tables count as plain blocks, and garbage is freed by hand.
     #[inline(always)]
-    pub fn step(&mut self, step: Step) -> Result<(), Fault> {
+    fn step(&mut self, step: Step) -> Result<(), Fault> {
         match step {
             Step::Alloc { block, size, align } => return self.claim(block, words(size), align),
             Step::AllocTable { block, fields } => return self.claim(block, fields as usize, 1),
@@ -51,7 +71,10 @@ impl<R: Room> Trial<R> {
                 let block = self.blocks[id as usize].take().expect("a history frees only live blocks");
                 return self.room.release(block);
             }
-            Step::Pause(moment) => self.room.pause(moment),
+            Step::Pause(moment) => {
+                self.frames += u64::from(matches!(moment, Moment::Frame { .. }));
+                self.room.pause(moment);
+            }
             Step::Store { .. } | Step::Manage(_) | Step::Collect => {}
         }
         Ok(())
@@ -93,6 +116,12 @@ impl Room for Arena {
         // SAFETY: only `claim` makes a block, a trial has one arena, and the block is consumed.
         unsafe { self.free(block.start, layout) };
         Ok(())
+    }
+
+    #[inline(always)]
+    fn peek(&self, block: &ArenaBlock) -> u8 {
+        // SAFETY: the block is live, and its first and last bytes are in a mapping that starts out zeroed.
+        unsafe { block.start.read() | block.start.add((block.words as usize * 8).saturating_sub(1)).read() }
     }
 
     /// These allocators turn to untouched memory last, so they seldom need less than they reached.
@@ -148,6 +177,12 @@ impl Room for HeapRoom {
             self.note_peak();
         }
         self.allocator.free(block)
+    }
+
+    #[inline(always)]
+    fn peek(&self, block: &HeapBlock) -> u8 {
+        // The answer is of no interest: checking a block looks it up.
+        self.allocator.holds(block, 0, Pattern(0), Check::Ends).into()
     }
 
     fn pause(&mut self, moment: Moment) {

@@ -49,6 +49,9 @@ impl Arena {
         let mapped = MmapOptions::new().len(bytes.try_into()?).no_reserve_swap().map_anon();
         let mut memory =
             mapped.with_context(|| format!("cannot map {} for {}", units::bytes(bytes), kind.name()))?;
+        // Huge pages only make trials quicker: a process that measures resident memory refuses them.
+        #[cfg(target_os = "linux")]
+        let _ = memory.advise(memmap2::Advice::HugePage);
         let whole = NonNull::from(&mut memory[..]);
         // The mapping lives as long as the lists, does not move, and is reached only through them.
         // An arena that is too small for a crate's own use leaves its lists empty.

@@ -16,7 +16,7 @@ use crate::{
     },
     args::{Soak, name_of},
     findings::{Findings, Played, fault_name},
-    history::{History, Moment, Step, join, trend::Trend, workload::Recipe},
+    history::{History, join, trend::Trend, workload::Recipe},
     player::Player,
     trial::Trial,
     units::{FRAMES_PER_HOUR, bytes, counted, exact_bytes, game_time},
@@ -115,11 +115,8 @@ fn try_arenas(history: &History, budget: u64, progress: &ProgressBar) -> Result<
     history.play(progress, &mut |steps| {
         for (outcome, running) in &mut arenas {
             let Some(trial) = running else { continue };
-            let played = steps.iter().try_for_each(|&step| {
-                outcome.frames += u64::from(matches!(step, Step::Pause(Moment::Frame { .. })));
-                trial.step(step)
-            });
-            (outcome.failure, outcome.peak_used_bytes) = (played.err(), trial.room.reached_bytes());
+            outcome.failure = trial.play(steps).err();
+            (outcome.frames, outcome.peak_used_bytes) = (trial.frames, trial.room.reached_bytes());
             running.take_if(|_| outcome.failure.is_some());
         }
         let is_over = arenas.iter().all(|(_, running)| running.is_none());

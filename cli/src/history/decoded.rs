@@ -8,6 +8,9 @@ use snugheap_cli::ledger::Totals;
 
 use super::{History, Moment, Step};
 
+/// Few enough to stay in the processor's cache until they are played.
+const BATCH_STEPS: usize = 256;
+
 /// A step of a trace: from the top, 32 bits of size in words, 28 of block number and 4 of kind.
 #[derive(Clone, Copy)]
 struct Packed(u64);
@@ -67,13 +70,18 @@ impl<'a> Decoded<'a> {
 
     /// Hands over steps until `take` fails. Sizes may come rounded up to whole words.
     #[inline]
-    pub fn try_each<E>(&self, mut take: impl FnMut(Step) -> Result<(), E>) -> Result<Result<(), E>> {
+    pub fn try_each<E>(&self, mut take: impl FnMut(&[Step]) -> Result<(), E>) -> Result<Result<(), E>> {
         if let Some(steps) = &self.steps {
-            return Ok(steps.iter().try_for_each(|packed| take(packed.step())));
+            let mut batch = Vec::new();
+            return Ok(steps.chunks(BATCH_STEPS).try_for_each(|packed| {
+                batch.clear();
+                batch.extend(packed.iter().map(|packed| packed.step()));
+                take(&batch)
+            }));
         }
         let mut outcome = Ok(());
         self.history.play(&ProgressBar::hidden(), &mut |steps| {
-            outcome = steps.iter().copied().try_for_each(&mut take);
+            outcome = take(steps);
             if outcome.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok(outcome)
@@ -103,13 +111,13 @@ mod tests {
             let decoded = Decoded::new(&history, most_bytes, &ProgressBar::hidden()).unwrap();
             assert_eq!(decoded.steps.is_some(), most_bytes == 40);
             let mut steps = Vec::new();
-            let outcome = decoded.try_each(|step| {
-                steps.push(step);
-                if step == Step::Pause(Moment::Compact) { Err("stopped") } else { Ok(()) }
+            let outcome = decoded.try_each(|batch| {
+                steps.extend_from_slice(batch);
+                if batch.contains(&Step::Pause(Moment::Compact)) { Err("stopped") } else { Ok(()) }
             });
             assert_eq!(outcome.unwrap(), Err("stopped"));
             steps
         });
-        assert_eq!((kept.len(), kept), (4, read_again));
+        assert_eq!((kept.len(), kept), (5, read_again));
     }
 }
