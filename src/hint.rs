@@ -36,36 +36,83 @@ pub(crate) fn prefetch(_address: *const u8) {
     }
 }
 
-/// Whether this processor has `popcnt`. Until [`detect_processor`] has run, it is taken not to.
+/// Proof that the processor counts bits as fast as it can. `count_ones` takes a dozen instructions in a build
+/// for baseline x86-64, where nearly every processor has one for it.
+#[derive(Clone, Copy)]
+pub(crate) struct Popcount(());
+
 #[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
-static HAS_POPCNT: core::sync::atomic::AtomicBool = core::sync::atomic::AtomicBool::new(false);
+mod popcount {
+    use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-/// Lets [`ones`] use the fastest instruction that there is.
-pub(crate) fn detect_processor() {
-    #[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
-    if !HAS_POPCNT.load(core::sync::atomic::Ordering::Relaxed) {
-        #[allow(unused_unsafe, reason = "older compilers call it unsafe")]
-        // SAFETY: every x86-64 processor has this leaf.
-        let features = unsafe { core::arch::x86_64::__cpuid(1) }.ecx;
-        HAS_POPCNT.store(features >> 23 & 1 == 1, core::sync::atomic::Ordering::Relaxed);
-    }
-}
+    use super::Popcount;
 
-/// `count_ones`, which takes a dozen instructions in a build for baseline x86-64.
-#[inline(always)]
-pub(crate) fn ones(bits: u64) -> usize {
-    #[cfg(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri))))]
-    {
-        if HAS_POPCNT.load(core::sync::atomic::Ordering::Relaxed) {
+    static IS_DETECTED: AtomicBool = AtomicBool::new(false);
+
+    impl Popcount {
+        /// Asks the processor, the first time.
+        pub(crate) fn detect() -> Option<Self> {
+            Self::detected().or_else(|| {
+                #[allow(unused_unsafe, reason = "older compilers call it unsafe")]
+                // SAFETY: every x86-64 processor has this leaf.
+                let features = unsafe { core::arch::x86_64::__cpuid(1) }.ecx;
+                IS_DETECTED.store(features >> 23 & 1 == 1, Relaxed);
+                Self::detected()
+            })
+        }
+
+        #[inline(always)]
+        pub(super) fn detected() -> Option<Self> {
+            IS_DETECTED.load(Relaxed).then_some(Self(()))
+        }
+
+        #[inline(always)]
+        pub(crate) fn of(self, bits: u64) -> usize {
             let mut count = bits as usize;
             // SAFETY: the processor has the instruction, which counts at most 64 bits.
             unsafe {
                 core::arch::asm!("popcnt {0}, {0}", inout(reg) count, options(pure, nomem, nostack));
                 core::hint::assert_unchecked(count <= 64);
             }
-            return count;
+            count
         }
-        cold();
     }
-    bits.count_ones() as usize
+}
+
+#[cfg(not(all(target_arch = "x86_64", not(any(target_feature = "popcnt", target_env = "sgx", miri)))))]
+impl Popcount {
+    pub(crate) fn detect() -> Option<Self> {
+        Self::detected()
+    }
+
+    #[inline(always)]
+    fn detected() -> Option<Self> {
+        Some(Self(()))
+    }
+
+    #[inline(always)]
+    pub(crate) fn of(self, bits: u64) -> usize {
+        bits.count_ones() as usize
+    }
+}
+
+impl Popcount {
+    /// # Safety
+    /// [`Self::detect`] has succeeded.
+    #[inline(always)]
+    pub(crate) unsafe fn assume() -> Self {
+        Self(())
+    }
+}
+
+/// `count_ones`, for a caller that has no [`Popcount`] at hand.
+#[inline(always)]
+pub(crate) fn ones(bits: u64) -> usize {
+    #[cold]
+    #[inline(never)]
+    fn slowly(bits: u64) -> usize {
+        bits.count_ones() as usize
+    }
+
+    Popcount::detected().map_or_else(|| slowly(bits), |popcount| popcount.of(bits))
 }

@@ -15,8 +15,15 @@ const RAGGED: u8 = 4;
 const WIDE: u8 = 8;
 /// Each object is in a body, and its slot holds the body's label.
 const LARGE: u8 = 1;
-/// Some slot has another lifetime than new objects get.
-const FLIPS: u8 = 16;
+
+/// The other flags repeat what the pool's header says, so that the fast paths need not read it.
+#[derive(Clone, Copy)]
+pub(super) enum Note {
+    /// Some slot has another lifetime than new objects get.
+    Flips = 16,
+    /// Some slot is counted.
+    Rack = 32,
+}
 
 /// How a pool's slots are laid out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,17 +77,17 @@ impl Format {
     /// Whether all the slots have one group, and the lifetime that new objects get.
     #[inline(always)]
     pub(super) fn is_plain(self) -> bool {
-        self.flags & (GROUPED | FLIPS) == 0
+        self.flags & (GROUPED | Note::Flips as u8 | Note::Rack as u8) == 0
     }
 
     #[inline(always)]
-    pub(super) fn has_flips(self) -> bool {
-        self.flags & FLIPS != 0
+    pub(super) fn has(self, note: Note) -> bool {
+        self.flags & note as u8 != 0
     }
 
     #[inline]
-    pub(super) fn with_flips(self, has_flips: bool) -> Self {
-        Self { flags: self.flags & !FLIPS | if has_flips { FLIPS } else { 0 }, ..self }
+    pub(super) fn with(self, note: Note, is_set: bool) -> Self {
+        Self { flags: self.flags & !(note as u8) | if is_set { note as u8 } else { 0 }, ..self }
     }
 
     /// The same format with a group for each slot.

@@ -21,17 +21,15 @@ use core::ptr::NonNull;
 
 pub(crate) use body::{Body, Label, Lodging, Plan, Reason, Shape};
 pub(crate) use format::Format;
+use format::Note;
 pub(crate) use word::{Cell, State, Word};
 
 use crate::counts::RackId;
 use crate::error::{Error, check, recount};
-use crate::hint::ones;
+use crate::hint::{Popcount, ones, prefetch};
 use crate::memory::poison;
-use crate::reference::{Place, RowId, SlotId, slots_in};
+use crate::reference::{Place, RowId, SLOTS, SlotId, slots_in};
 use crate::region::{Block, HEADER};
-
-/// Repeats that the header names a rack, so that the fast paths need not read it.
-const HAS_RACK: u8 = 0x80;
 
 /// What a row keeps in its pool, because the fast paths do not need it.
 #[derive(Clone, Copy)]
@@ -62,13 +60,12 @@ pub(crate) struct Pool {
     present: u64,
     place: Place,
     format: Format,
-    /// [`HAS_RACK`], and below it how many slots are strays.
-    notes: u8,
+    strays: u8,
 }
 
 impl Pool {
     /// That of a free row.
-    pub(crate) const NONE: Self = Self { present: 0, place: Place::NONE, format: Format::NONE, notes: 0 };
+    pub(crate) const NONE: Self = Self { present: 0, place: Place::NONE, format: Format::NONE, strays: 0 };
     /// What a pool takes, apart from its slots and padding.
     pub(crate) const FIXED_BYTES: usize = HEADER + size_of::<Header>();
 
@@ -91,7 +88,7 @@ impl Pool {
             header_at.write(header);
             header_at.cast::<Word>().sub(slots).write_bytes(0, slots);
         }
-        Self { present, place, format, notes: 0 }
+        Self { present, place, format, strays: 0 }
     }
 
     #[inline(always)]
@@ -112,18 +109,18 @@ impl Pool {
 
     #[inline(always)]
     pub(crate) fn strays(&self) -> usize {
-        (self.notes & !HAS_RACK).into()
+        self.strays.into()
     }
 
     #[inline(always)]
     pub(crate) fn has_rack(&self) -> bool {
-        self.notes & HAS_RACK != 0
+        self.format.has(Note::Rack)
     }
 
     /// Whether a slot can be freed with no look at the header.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
-        !self.has_rack() && self.format.is_plain()
+        self.format.is_plain()
     }
 
     pub(crate) fn block(&self) -> Block {
@@ -165,7 +162,7 @@ impl<'pool> View<&'pool Pool> {
     #[inline(always)]
     pub(crate) fn cell(self, slot: u32) -> Option<Cell<'pool>> {
         // SAFETY: that is the pool's own size of slot.
-        unsafe { self.cell_of_size(slot, self.format.slot_bytes()) }
+        unsafe { self.cell_with(slot, self.format.slot_bytes(), ones) }
     }
 
     /// [`Self::cell`] for a caller that knows the size of a slot, perhaps as a constant.
@@ -173,17 +170,42 @@ impl<'pool> View<&'pool Pool> {
     /// # Safety
     /// If the cell's slot is used, `slot_bytes` is the pool's.
     #[inline(always)]
-    pub(crate) unsafe fn cell_of_size(self, slot: u32, slot_bytes: usize) -> Option<Cell<'pool>> {
+    pub(crate) unsafe fn cell_of_size(self, slot: u32, slot_bytes: usize, popcount: Popcount) -> Option<Cell<'pool>> {
+        // SAFETY: the caller's promise.
+        unsafe { self.cell_with(slot, slot_bytes, |bits| popcount.of(bits)) }
+    }
+
+    /// [`Self::cell_of_size`] with no count of bits, for a slot whose position is its number.
+    ///
+    /// # Safety
+    /// As there, and every slot below this one is present.
+    #[inline(always)]
+    pub(crate) unsafe fn cell_after_all(self, slot: u32, slot_bytes: usize) -> Option<Cell<'pool>> {
+        // SAFETY: the caller's promise.
+        (self.present >> (slot % u64::BITS) & 1 == 1).then(|| unsafe { self.cell_at(slot as usize + 1, slot_bytes) })
+    }
+
+    /// # Safety
+    /// As for [`Self::cell_of_size`], and `ones` counts the bits that are set.
+    #[inline(always)]
+    unsafe fn cell_with(self, slot: u32, slot_bytes: usize, ones: impl FnOnce(u64) -> usize) -> Option<Cell<'pool>> {
         let up_to_slot = self.present << (!slot % u64::BITS);
         if up_to_slot.cast_signed() >= 0 {
             return None;
         }
-        let count = ones(up_to_slot);
-        // SAFETY: POOLED, and the slot is present.
+        // SAFETY: the slot is present.
+        Some(unsafe { self.cell_at(ones(up_to_slot), slot_bytes) })
+    }
+
+    /// # Safety
+    /// As for [`Self::cell_of_size`]. `count` is from one to the number of present slots.
+    #[inline(always)]
+    unsafe fn cell_at(self, count: usize, slot_bytes: usize) -> Cell<'pool> {
+        // SAFETY: POOLED.
         unsafe {
             let slots = self.slots();
             let object = NonNull::new_unchecked(slots.as_ptr().wrapping_add((count - 1) * slot_bytes));
-            Some(Cell::new(slots.cast::<Header>().sub(1).cast::<Word>().sub(count), object, slot_bytes))
+            Cell::new(slots.cast::<Word>().sub(count).byte_sub(size_of::<Header>()), object, slot_bytes)
         }
     }
 
@@ -201,7 +223,7 @@ impl<'pool> View<&'pool Pool> {
         check("only live slots have their lifetime flipped", header.flipped & !live == 0)?;
         check(
             "a pool's flags agree with its header",
-            self.has_rack() == header.rack.is_some() && self.format.has_flips() == (header.flipped != 0),
+            self.has_rack() == header.rack.is_some() && self.format.has(Note::Flips) == (header.flipped != 0),
         )
     }
 }
@@ -232,7 +254,7 @@ impl<P: Deref<Target = Pool>> View<P> {
 
     #[inline(always)]
     pub(crate) fn flipped(&self) -> u64 {
-        if self.format.has_flips() { self.header().flipped } else { 0 }
+        if self.format.has(Note::Flips) { self.header().flipped } else { 0 }
     }
 
     /// The group of a live slot, if the pool has one for each.
@@ -241,6 +263,14 @@ impl<P: Deref<Target = Pool>> View<P> {
         let is_live = self.format.is_grouped() && self.shared().cell(slot)?.word() != Word::DEAD;
         // SAFETY: POOLED.
         is_live.then(|| unsafe { self.group_at(slot).read_unaligned() })
+    }
+
+    /// Asks for the header and the words ahead of their use.
+    #[inline]
+    pub(crate) fn prefetch_words(&self) {
+        for line in 0..=(size_of::<Header>() + SLOTS * size_of::<Word>()).div_ceil(64) {
+            prefetch(self.slots().as_ptr().wrapping_sub(1 + 64 * line));
+        }
     }
 
     /// Where the slots start.
@@ -275,13 +305,13 @@ impl<P: DerefMut<Target = Pool>> View<P> {
     #[inline]
     pub(crate) fn set_rack(&mut self, rack: Option<RackId>) {
         self.header_mut().rack = rack;
-        self.pool.notes = self.notes & !HAS_RACK | if rack.is_some() { HAS_RACK } else { 0 };
+        self.pool.format = self.format.with(Note::Rack, rack.is_some());
     }
 
     #[inline]
     pub(crate) fn set_flipped(&mut self, flipped: u64) {
         self.header_mut().flipped = flipped;
-        self.pool.format = self.format.with_flips(flipped != 0);
+        self.pool.format = self.format.with(Note::Flips, flipped != 0);
     }
 
     /// The pool must have a group for each slot.
@@ -307,7 +337,7 @@ impl<P: DerefMut<Target = Pool>> View<P> {
                 cell.set_word(Word::DEAD);
                 poison::vacate(cell.slot(), cell.slot_bytes());
             }
-            self.pool.notes -= u8::from(was_stray);
+            self.pool.strays -= u8::from(was_stray);
         }
     }
 
@@ -319,6 +349,6 @@ impl<P: DerefMut<Target = Pool>> View<P> {
         let was_stray = cell.word().is_stray();
         // SAFETY: the pool is borrowed mutably, and its strays are counted below.
         unsafe { cell.set_word(word) };
-        self.pool.notes = self.notes + u8::from(word.is_stray()) - u8::from(was_stray);
+        self.pool.strays = self.strays + u8::from(word.is_stray()) - u8::from(was_stray);
     }
 }

@@ -4,9 +4,12 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::{Pool, View, Word};
-use crate::hint::ones;
+use crate::hint::{ones, prefetch};
 use crate::reference::{Place, SLOTS, slots_in};
 use crate::region::Block;
+
+/// A compaction goes up the arena, so what lies this far ahead is needed next.
+const PREFETCH_BYTES: usize = 4096;
 
 impl View<&mut Pool> {
     /// Moves the pool to `block`, where the slots of `present` are. With a `group`, it gains a group for each
@@ -15,7 +18,7 @@ impl View<&mut Pool> {
     /// # Safety
     /// `live` is the pool's slots that are not dead, and `present` includes them. `block` has room for
     /// the result and is the pool's from now on. If it overlaps the old block, then either it starts no
-    /// higher and `present` only loses slots, or it starts no lower and `present` only gains them.
+    /// higher and `present` is `live`, or it starts no lower and `present` only gains them.
     pub(crate) unsafe fn rebuild(&mut self, block: Block, present: u64, live: u64, group: Option<u16>) {
         let (old, header) = (*self.pool, *self.header());
         let format = if group.is_some() { old.format.grouped() } else { old.format };
@@ -38,16 +41,22 @@ impl View<&mut Pool> {
         // SAFETY: POOLED, and the caller's promise. No object lands on one that is yet to move, because they
         // go from the lowest up when they move down, and from the highest down when they move up.
         unsafe {
-            if present & !old.present == 0 && group.is_none() {
+            if present == live && group.is_none() {
                 let mut old_positions = [0_u8; SLOTS];
-                for slot in slots_in(live) {
-                    let (old_position, new_position) = (position(old.present, slot), position(present, slot));
+                for (new_position, slot) in slots_in(live).enumerate() {
+                    let old_position = position(old.present, slot);
                     old_positions[new_position % SLOTS] = old_position as u8;
                     words[(SLOTS - 1 - new_position) % SLOTS].write(old_words.sub(old_position + 1).read());
                 }
-                for new_position in slots_in(live).map(|slot| position(present, slot)) {
-                    let object = from.add(usize::from(old_positions[new_position % SLOTS]) * slot_bytes);
-                    move_object(object, to.add(new_position * slot_bytes), slot_bytes);
+                let old_bytes = ones(old.present) * slot_bytes;
+                let old_positions = &old_positions[..slots];
+                // With the size settled outside the loop, each object is a few loads and stores.
+                match slot_bytes {
+                    8..=16 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<8>),
+                    17..=32 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<16>),
+                    33..=64 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<32>),
+                    65..=128 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<64>),
+                    _ => pack(from, to, old_positions, slot_bytes, old_bytes, |from, to, bytes| from.copy_to(to, bytes)),
                 }
             } else {
                 for slot in slots_in(live) {
@@ -80,30 +89,42 @@ fn runs_from_top(mut set: u64) -> impl Iterator<Item = core::ops::Range<u32>> {
     })
 }
 
-/// A `memmove`, without the call for the usual sizes.
+/// Moves the objects at `old_positions` side by side, the lowest first.
+///
+/// # Safety
+/// `from` has `old_bytes` of slots, `to` has room, and `move_object` is a `memmove` for `slot_bytes`.
+#[inline(always)]
+unsafe fn pack(
+    from: NonNull<u8>,
+    to: NonNull<u8>,
+    old_positions: &[u8],
+    slot_bytes: usize,
+    old_bytes: usize,
+    move_object: unsafe fn(NonNull<u8>, NonNull<u8>, usize),
+) {
+    for offset in (0..old_bytes + SLOTS * size_of::<Word>()).step_by(64) {
+        prefetch(from.as_ptr().wrapping_add(PREFETCH_BYTES + offset));
+    }
+    for (new_position, &old_position) in old_positions.iter().enumerate() {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let to = to.add(new_position * slot_bytes);
+            prefetch(to.as_ptr().wrapping_add(PREFETCH_BYTES));
+            move_object(from.add(usize::from(old_position) * slot_bytes), to, slot_bytes);
+        }
+    }
+}
+
+/// Moves from `N` to `2 * N` bytes, as the first `N` and the last `N`.
 ///
 /// # Safety
 /// As for [`NonNull::copy_to`].
 #[inline(always)]
-unsafe fn move_object(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
-    /// Copies the first and the last `N` bytes, which cover all.
-    #[inline(always)]
-    unsafe fn ends<const N: usize>(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
-        // SAFETY: the caller passes from `N` to `2 * N` bytes, and both parts are read before either is written.
-        unsafe {
-            let parts = [0, bytes - N].map(|at| from.add(at).cast::<MaybeUninit<[u8; N]>>().read());
-            to.cast().write(parts[0]);
-            to.add(bytes - N).cast().write(parts[1]);
-        }
-    }
-
-    // SAFETY: the caller's promise.
+unsafe fn move_ends<const N: usize>(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
+    // SAFETY: the caller's promise. Both parts are read before either is written.
     unsafe {
-        match bytes {
-            8..=16 => ends::<8>(from, to, bytes),
-            17..=32 => ends::<16>(from, to, bytes),
-            33..=64 => ends::<32>(from, to, bytes),
-            _ => from.copy_to(to, bytes),
-        }
+        let (first, last): (MaybeUninit<[u8; N]>, MaybeUninit<[u8; N]>) = (from.cast().read(), from.add(bytes - N).cast().read());
+        to.cast().write(first);
+        to.add(bytes - N).cast().write(last);
     }
 }

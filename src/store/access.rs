@@ -47,7 +47,9 @@ impl Store {
         if let Some(hint) = hint {
             prefetch(hinted(hint));
         }
-        let items = match self.reach::<T>(handle) {
+        // Only an ordered object of a small type has a body, so that case stays out of line.
+        let follows_bodies = info.is_array || Format::of(info, 1).is_none() || hint.is_some();
+        let items = match self.reach::<T>(handle, follows_bodies) {
             // SAFETY: LIVE.
             Some(Reached::Home(cell)) => unsafe { cell.items(info) },
             Some(Reached::Away(away)) => {
@@ -56,9 +58,7 @@ impl Store {
                 // check. It must not learn that the two are equal, or it would use the one that comes late.
                 match hint.filter(|&hint| hinted(hint) == items.first.as_ptr()) {
                     // SAFETY: it is the same address.
-                    Some(hint) => {
-                        Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items }
-                    }
+                    Some(hint) => Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items },
                     None => items,
                 }
             }
@@ -68,32 +68,31 @@ impl Store {
     }
 
     #[inline(always)]
-    pub(super) fn reach<T: Storable + ?Sized>(&self, handle: AnyHandle) -> Option<Reached> {
+    pub(super) fn reach<T: Storable + ?Sized>(&self, handle: AnyHandle, follows_bodies: bool) -> Option<Reached> {
         let (info, slot) = (TypeInfo::of::<T>(), handle.slot());
         let row = self.table.row(slot.row())?;
-        if !self.types.is(row.kind(), TypeId::of::<T>()) {
+        let popcount = self.types.is_quickly(row.kind(), TypeId::of::<T>())?;
+        let pool = self.pool(row);
+        let has_one_size = !info.is_array && Format::of(info, 1).is_some();
+        let slot_bytes = if has_one_size { info.item_bytes } else { pool.format().slot_bytes() };
+        // SAFETY: the slot is used only if the object is at home, or if the row is not large, and then has that
+        // size. The caller borrows the store.
+        let cell = unsafe { pool.cell_of_size(slot.in_row(), slot_bytes, popcount)?.detach() };
+        if cell.generation(info) == handle.generation() {
+            return Some(Reached::Home(cell));
+        }
+        if has_one_size {
+            cold();
+        }
+        if !follows_bodies || (has_one_size && pool.format().is_large()) {
             return None;
         }
-        let has_slots = info.is_array || Format::of(info, 1).is_some();
-        let pool = self.pool(row);
-        if has_slots {
-            let slot_bytes = if info.is_array { pool.format().slot_bytes() } else { info.item_bytes };
-            // SAFETY: an object is at home only in a slot of that size. The caller borrows the store.
-            let cell = unsafe { pool.cell_of_size(slot.in_row(), slot_bytes)?.detach() };
-            if cell.generation(info) == handle.generation() {
-                return Some(Reached::Home(cell));
-            }
-            if !info.is_array {
-                cold();
-            }
-        }
-        let cell = pool.cell(slot.in_row())?;
         // SAFETY: the word names the block.
         let (away, generation) = unsafe { self.labelled(row, cell, cell.word().body()?) };
         (generation == handle.generation() && away.body.lodging().is_none()).then_some(Reached::Away(away))
     }
 
-    /// Finds an object whose lease has ended, or that has been replaced by one of another type.
+    /// Finds any object that is not leased.
     #[cold]
     #[inline(never)]
     fn items_slowly(&self, handle: AnyHandle, info: &TypeInfo) -> Option<Items> {

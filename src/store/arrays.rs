@@ -11,7 +11,7 @@ use crate::error::Error;
 use crate::hint::cold;
 use crate::pools::{Plan, Reason};
 use crate::reference::AnyHandle;
-use crate::types::{Storable, TypeInfo};
+use crate::types::{Items, Storable, TypeInfo};
 
 /// The smallest capacity that an array grows to, in bytes.
 const MIN_GROWN_BYTES: usize = 32;
@@ -72,6 +72,12 @@ impl<A: Storable + ?Sized> Drop for Editing<'_, A> {
     }
 }
 
+struct OpenArray {
+    place: Reached,
+    items: Items,
+    capacity: usize,
+}
+
 impl Store {
     /// An array that is not leased, with room for `more` items.
     #[inline(always)]
@@ -83,32 +89,40 @@ impl Store {
     ) -> Result<Editing<'_, A>, Error> {
         let info = TypeInfo::of::<A>();
         assert!(info.is_array);
-        loop {
-            // SAFETY: LIVE.
-            let found = self.reach::<A>(handle).and_then(|place| unsafe {
-                match place {
-                    Reached::Home(cell) => Some((place, cell.items(info), cell.capacity(info))),
-                    Reached::Away(away) if away.body.shape().is_guest() => None,
-                    Reached::Away(away) => Some((place, away.body.items(), self.capacity_of(away, info))),
-                }
-            });
-            if let Some((place, items, capacity)) =
-                found.filter(|(_, items, capacity)| capacity - items.len >= more)
-            {
-                return Ok(Editing {
-                    live_bytes: &mut self.totals.live_bytes,
-                    place,
-                    generation: handle.generation(),
-                    first: items.first.cast(),
-                    len: items.len,
-                    len_before: items.len,
-                    capacity,
-                    array: PhantomData,
-                });
+        let found = self.reach::<A>(handle, true).and_then(|place| self.open_array(place, info));
+        let array = match found.filter(|array| array.capacity - array.items.len >= more) {
+            Some(array) => array,
+            None => {
+                cold();
+                self.reserve(handle, info, more, room)?;
+                let site = self.find(handle, Some(info))?.site;
+                self.open_array(site.away.map_or(Reached::Home(site.cell), Reached::Away), info).expect("it is no guest")
             }
-            cold();
-            self.reserve(handle, info, more, room)?;
-        }
+        };
+        Ok(Editing {
+            live_bytes: &mut self.totals.live_bytes,
+            place: array.place,
+            generation: handle.generation(),
+            first: array.items.first.cast(),
+            len: array.items.len,
+            len_before: array.items.len,
+            capacity: array.capacity,
+            array: PhantomData,
+        })
+    }
+
+    /// `None` for a guest. `place` has just been found, for an array of this type.
+    #[inline(always)]
+    fn open_array(&self, place: Reached, info: &TypeInfo) -> Option<OpenArray> {
+        // SAFETY: LIVE.
+        let (items, capacity) = unsafe {
+            match place {
+                Reached::Home(cell) => (cell.items(info), cell.capacity(info)),
+                Reached::Away(away) if away.body.shape().is_guest() => return None,
+                Reached::Away(away) => (away.body.items(), self.capacity_of(away, info)),
+            }
+        };
+        Some(OpenArray { place, items, capacity })
     }
 
     /// Brings a guest home, clears up after a lease, and makes room for `more` items. A failure changes no

@@ -7,11 +7,14 @@ use core::ptr::NonNull;
 use super::room::Shortage;
 use super::{MAX_ALIGN, Room, Store};
 use crate::error::Error;
-use crate::hint::{cold, ones};
+use crate::hint::prefetch;
 use crate::memory::poison;
 use crate::pools::{Format, Plan, Reason, View};
 use crate::reference::{AnyHandle, Count};
 use crate::types::{Storable, TypeInfo};
+
+/// How far ahead of a new object the next ones are fetched.
+const PREFETCH_BYTES: usize = 1024;
 
 /// Room for `len` items of a type.
 #[derive(Clone, Copy)]
@@ -117,10 +120,7 @@ impl Store {
     ) -> Result<Vacancy<'_>, Error> {
         let claim = match self.claim_quickly(request) {
             Some(claim) => claim,
-            None => {
-                cold();
-                self.claim_slowly(request.info, request.len, request.align, request.is_counted, room)?
-            }
+            None => self.claim_slowly(request.info, request.len, request.align, request.is_counted, room)?,
         };
         Ok(Vacancy { store: self, claim })
     }
@@ -170,22 +170,25 @@ impl Store {
     #[inline(always)]
     fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
         let (info, format) = (request.info, request.format()?);
-        let ledger = self.types.quick_ledger(info)?;
+        let (ledger, popcount) = self.types.quick_ledger(info)?;
         let shelf = &mut ledger.shelves[format.shelf(info)];
-        let mut row = self.table.row_mut(shelf.open)?;
+        // SAFETY: only the table changes shelves.
+        let mut row = unsafe { self.table.first_of(shelf) }?;
         let lacks_rack = request.is_counted && !row.pool().has_rack();
         if row.group() != self.group || row.pool().format().is_grouped() || lacks_rack {
             return None;
         }
-        // SAFETY: the pool is of this arena, and every row of the shelf has slots of this size.
+        // SAFETY: the pool is of this arena, and every row of the shelf has slots of this size. A row on a
+        // shelf has a free slot, and those below the first are live, and so present.
         let cell = unsafe {
-            View::new(row.pool(), self.base).cell_of_size(row.first_free(), format.slot_bytes())?.detach()
+            core::hint::assert_unchecked(row.live() != u64::MAX);
+            View::new(row.pool(), self.base).cell_after_all(row.first_free(), format.slot_bytes())?.detach()
         };
-        let slots = ones(row.live());
-        let handle = row.take_slot(shelf);
-        ledger.roster.objects += 1;
+        self.totals.packed_bytes += format.growth_after(popcount.of(row.live()));
         self.totals.add_objects(1, request.len * info.item_bytes);
-        self.totals.packed_bytes += format.growth_after(slots);
+        ledger.roster.objects += 1;
+        let handle = row.take_slot(shelf);
+        prefetch(cell.slot().as_ptr().wrapping_add(PREFETCH_BYTES));
         poison::occupy(cell.slot().as_ptr(), format.slot_bytes());
         // SAFETY: the slot was dead, and its format has room for the items.
         unsafe { cell.set_home(handle.generation(), request.len, info) };
@@ -196,6 +199,7 @@ impl Store {
     }
 
     /// The request comes in parts, so that the fast path need not keep it in memory.
+    #[cold]
     #[inline(never)]
     fn claim_slowly(
         &mut self,
@@ -235,6 +239,7 @@ impl Store {
         plan.filter(|_| !is_body_last).map_or(Ok(()), |plan| self.hold_body(plan))?;
         let (kind, handle) = self.take_slot(info, format, Some(self.group))?;
         assert!(plan.is_none_or(|plan| self.hold_body(plan).is_ok()), "there is room above the top");
+        self.types.recall(kind);
         self.types.ledger(kind).roster.objects += 1;
         self.totals.add_objects(1, bytes);
         // SAFETY: the slot was dead. It, or the block that is held, has room for the items.

@@ -102,7 +102,6 @@ unsafe impl Sync for Store {}
 impl Store {
     pub(crate) fn new(mut arena: Arena, settings: &Settings) -> Result<Self, Error> {
         assert!((MIN_BUDGET / 2..=MAX_BUDGET).contains(&arena.len()));
-        crate::hint::detect_processor();
         arena.settle(settings.residence, settings.huge_pages)?;
         arena.commit_back(arena.len() - Counts::EMPTY_BYTES)?;
         let base = arena.base();

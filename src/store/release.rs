@@ -4,7 +4,7 @@ use core::mem::ManuallyDrop;
 
 use super::{Found, Lifetimes, Store};
 use crate::error::Error;
-use crate::hint::{cold, ones};
+use crate::hint::ones;
 use crate::memory::poison;
 use crate::pools::{Format, View, Word};
 use crate::reference::{AnyHandle, RowId, slots_in};
@@ -22,14 +22,26 @@ impl Store {
         {
             return Ok(());
         }
-        cold();
         self.free_slowly(handle, expected)
     }
 
+    #[cold]
     #[inline(never)]
     fn free_slowly(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
+        if expected.is_none() && self.release_any_quickly(handle) {
+            return Ok(());
+        }
         self.reach_uncounted(handle, expected)?.release();
         Ok(())
+    }
+
+    /// The fast path for an object whose type is known only to its row.
+    #[inline]
+    fn release_any_quickly(&mut self, handle: AnyHandle) -> bool {
+        let kind = self.table.row(handle.slot().row()).and_then(Row::kind);
+        // SAFETY: LIVE held until now, and this is the last use of the items.
+        kind.map(|kind| self.types.get(kind).info())
+            .is_some_and(|info| self.release_quickly(handle, info, |items| unsafe { info.drop(items) }).is_some())
     }
 
     /// Moves such an object out.
@@ -118,34 +130,35 @@ impl Store {
         info: &TypeInfo,
         last_use: impl FnOnce(Items) -> R,
     ) -> Option<R> {
-        let (slot, ledger) = (handle.slot(), self.types.quick_ledger(info)?);
-        let mut row = self.table.row_mut(slot.row())?;
-        if row.kind() != Some(ledger.kind) || !row.pool().is_plain() {
+        let (slot, (ledger, popcount)) = (handle.slot(), self.types.quick_ledger(info)?);
+        let mut row = self.table.row_of_kind(slot.row(), ledger.kind)?;
+        if !row.pool().is_plain() {
             return None;
         }
         let format = match info.is_array {
             true => Format::with_slots(info, row.pool().format().slot_bytes()),
-            false => Format::of(info, 1)?,
+            false => Format::with_slots(info, info.item_bytes),
         };
         // SAFETY: the pool is of this arena, and an object is at home only in a slot of that size.
         let cell = unsafe {
-            View::new(row.pool(), self.base).cell_of_size(slot.in_row(), format.slot_bytes())?.detach()
+            View::new(row.pool(), self.base).cell_of_size(slot.in_row(), format.slot_bytes(), popcount)?.detach()
         };
         if cell.generation(info) != handle.generation() {
             return None;
         }
         let shelf = &mut ledger.shelves[format.shelf(info)];
-        if row.live() == slot.bit() && shelf.spare != slot.row() {
+        let others = popcount.of(row.live()) - 1;
+        if others == 0 && shelf.spare != slot.row() {
             return None;
         }
         // SAFETY: LIVE. A dead slot keeps its bytes, so the items are still there for `last_use`.
         unsafe {
             let items = cell.items(info);
             cell.set_word(Word::DEAD);
-            row.free_slots(slot.bit(), shelf);
-            ledger.roster.objects -= 1;
+            self.totals.packed_bytes -= format.growth_after(others);
             self.totals.remove_objects(1, items.len * info.item_bytes);
-            self.totals.packed_bytes -= format.growth_after(ones(row.live()));
+            ledger.roster.objects -= 1;
+            row.free_slots(slot.bit(), shelf);
             let outcome = last_use(items);
             poison::vacate(cell.slot(), format.slot_bytes());
             Some(outcome)

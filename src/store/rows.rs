@@ -131,7 +131,8 @@ impl Store {
         let kind = row.kind().expect("the row is in use");
         let shelf = row.pool().format().shelf(self.types.get(kind).info());
         let shelf = &mut self.types.ledger(kind).shelves[shelf];
-        row.free_slots(slots, shelf);
+        // SAFETY: only the table changes shelves.
+        unsafe { row.free_slots(slots, shelf) };
         self.totals.repack(before, packed_bytes(&row));
         if is_emptied && !row.try_keep(shelf) {
             self.close_row(id);
@@ -326,6 +327,10 @@ impl Store {
         let row = self.row(id);
         let (Header { previous, next, .. }, pool) = (*self.pool(row).header(), *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
+        // Objects tend to go in the order in which they came.
+        if let Some(after_next) = self.table.row(next).and_then(|row| self.table.row(self.pool(row).header().next)) {
+            self.pool(after_next).prefetch_words();
+        }
         self.set_next(kind, previous, next);
         match next {
             RowId::NONE => self.types.ledger(kind).roster.last = previous,

@@ -15,16 +15,20 @@ const RESERVE_BYTES: usize = block_bytes(Table::PAGE_BYTES)
     + (Pool::FIXED_BYTES + 2 * GRANULE)
     + Counts::RACK_BYTES;
 
+/// The figures that every allocation changes lie apart. Otherwise the compiler adds to two of them as one
+/// vector, and each allocation waits for the last one's store.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
 pub(super) struct Totals {
-    /// The objects that have not been dropped, and their `size_of_val`.
+    /// The objects that have not been dropped.
     pub(super) objects: usize,
-    pub(super) live_bytes: usize,
-    /// The size of all blocks once no pool has a dead slot. It leaves out the guests.
-    pub(super) packed_bytes: usize,
     pub(super) guest_bytes: usize,
+    /// The sum of the objects' `size_of_val`.
+    pub(super) live_bytes: usize,
     /// The table, the types, and the headers of pools.
     pub(super) fixed_bytes: usize,
+    /// The size of all blocks once no pool has a dead slot. It leaves out the guests.
+    pub(super) packed_bytes: usize,
     /// All the bytes that blocks have ever taken, wrapping.
     pub(super) taken_bytes: usize,
 }

@@ -102,6 +102,23 @@ impl Table {
         unsafe { row.as_ref() }.kind.map(|_| RowMut { table: self, id, row })
     }
 
+    /// The first row of a shelf.
+    ///
+    /// # Safety
+    /// The shelf is one that only this table has changed.
+    #[inline(always)]
+    pub(crate) unsafe fn first_of(&mut self, shelf: &Shelf) -> Option<RowMut<'_>> {
+        Some(RowMut { row: self.row_at(shelf.open)?, id: shelf.open, table: self })
+    }
+
+    /// A row of one type.
+    #[inline(always)]
+    pub(crate) fn row_of_kind(&mut self, id: RowId, kind: Kind) -> Option<RowMut<'_>> {
+        let row = self.row_at(id)?;
+        // SAFETY: PAGED.
+        (unsafe { row.as_ref() }.kind == Some(kind)).then_some(RowMut { table: self, id, row })
+    }
+
     /// Whether this table has ever given out the handle's generation in the handle's row.
     pub(crate) fn has_issued(&self, handle: AnyHandle) -> bool {
         let page = handle.slot().row().number() / ROWS_PER_PAGE;
@@ -335,6 +352,8 @@ impl<'table> RowMut<'table> {
     pub(crate) fn take_slot(&mut self, shelf: &mut Shelf) -> AnyHandle {
         let (id, end_generation) = (self.id, self.table.end_generation);
         let row = self.row();
+        // SAFETY: every generation is odd, as the first is and the step is even.
+        unsafe { core::hint::assert_unchecked(row.next_generation % 2 == 1) };
         let handle = AnyHandle::new(id.slot(row.first_free()), row.next_generation);
         row.live |= row.live.wrapping_add(1);
         row.next_generation = row.next_generation.wrapping_add(GENERATION_STEP);
@@ -352,14 +371,18 @@ impl<'table> RowMut<'table> {
     }
 
     /// Frees live slots, of which there is at least one.
+    ///
+    /// # Safety
+    /// As for [`Table::first_of`].
     #[inline(always)]
-    pub(crate) fn free_slots(&mut self, slots: u64, shelf: &mut Shelf) {
+    pub(crate) unsafe fn free_slots(&mut self, slots: u64, shelf: &mut Shelf) {
         let was_full = self.live == u64::MAX;
         self.row().live &= !slots;
         if was_full && !self.has_retired() {
             self.row().next = shelf.open;
             let id = self.id;
-            if let Some(mut first) = self.table.row_mut(shelf.open) {
+            // SAFETY: the caller's promise.
+            if let Some(mut first) = unsafe { self.table.first_of(shelf) } {
                 first.row().previous = id;
             }
             shelf.open = id;

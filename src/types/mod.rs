@@ -1,12 +1,14 @@
 //! The types that a heap has seen: a record for each, in a block of its own, and an index of them.
 //!
 //! KNOWN: the index starts with `len` pointers to initialised records, each followed by its type's shelves.
-//! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers.
+//! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers, and
+//! is made only on a processor that has a [`Popcount`].
 
 mod info;
 
 use core::any::TypeId;
 use core::hash::{Hash, Hasher};
+use core::hint::select_unpredictable;
 use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
@@ -14,7 +16,7 @@ pub(crate) use info::Items;
 pub use info::{Storable, TypeInfo};
 
 use crate::error::{Error, check};
-use crate::hint::cold;
+use crate::hint::{Popcount, cold};
 use crate::reference::RowId;
 use crate::reflect::Holds;
 
@@ -108,9 +110,9 @@ pub(crate) struct Types {
     len: usize,
     capacity: usize,
     any_links: bool,
-    /// Whether types may become recent. If not, every allocation and release takes its slow path.
+    /// Whether types may become recent. If not, every call takes its slow path.
     are_quick: bool,
-    /// The last type used with each hash. A known type's position here is a constant.
+    /// Each type has two positions here, which are constants for a known type.
     recent: [Recent; RECENT_TYPES],
 }
 
@@ -123,8 +125,8 @@ impl Types {
         size_of::<Record>() + Self::ARRAY_SHELVES * size_of::<Shelf>();
 
     pub(crate) fn new() -> Self {
-        let recent = [Recent::NONE; RECENT_TYPES];
-        Self { index: NonNull::dangling(), len: 0, capacity: 0, any_links: false, are_quick: true, recent }
+        let (recent, are_quick) = ([Recent::NONE; RECENT_TYPES], Popcount::detect().is_some());
+        Self { index: NonNull::dangling(), len: 0, capacity: 0, any_links: false, are_quick, recent }
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -155,47 +157,68 @@ impl Types {
 
     /// The ledger of a known type, unless the fast paths are off.
     #[inline(always)]
-    pub(crate) fn quick_ledger(&mut self, info: &TypeInfo) -> Option<Ledger<'_>> {
-        let position = hash(info.id) % RECENT_TYPES;
-        if self.recent[position].id != info.id {
-            self.recall(info)?;
-        }
-        let Recent { record, kind, .. } = self.recent[position];
+    pub(crate) fn quick_ledger(&mut self, info: &TypeInfo) -> Option<(Ledger<'_>, Popcount)> {
+        let Recent { record, kind, .. } = *self.recent(info.id)?;
         // SAFETY: KNOWN.
-        Some(unsafe { ledger(kind, record, info) })
+        Some(unsafe { (ledger(kind, record, info), Popcount::assume()) })
     }
 
-    #[cold]
-    #[inline(never)]
-    fn recall(&mut self, info: &TypeInfo) -> Option<()> {
-        let kind = self.find(info.id).filter(|_| self.are_quick)?;
-        // SAFETY: KNOWN.
-        let record = unsafe { self.entry(kind).read() };
-        self.recent[hash(info.id) % RECENT_TYPES] = Recent { id: info.id, record, kind };
-        Some(())
-    }
-
-    pub(crate) fn set_quick(&mut self, are_quick: bool) {
-        if core::mem::replace(&mut self.are_quick, are_quick) != are_quick {
-            self.recent.fill(Recent::NONE);
-        }
-    }
-
-    /// Whether `kind` is the type `id`. For a recent type, little of the work waits for `kind`.
+    /// Tells whether `kind` is a recent type's. It has no branch, so a loop works all but the last
+    /// comparison out once.
     #[inline(always)]
-    pub(crate) fn is(&self, kind: Option<Kind>, id: TypeId) -> bool {
-        let recent = &self.recent[hash(id) % RECENT_TYPES];
-        if recent.id == id && Some(recent.kind) == kind {
-            return true;
+    pub(crate) fn is_quickly(&self, kind: Option<Kind>, id: TypeId) -> Option<Popcount> {
+        let [first, second] = positions(id).map(|position| &self.recent[position]);
+        let number = kind.map_or(0, |kind| kind.number().into());
+        let expected = |recent: &Recent| select_unpredictable(recent.id == id, u32::from(recent.kind.number()), u32::MAX);
+        if expected(first) != number {
+            cold();
+            if expected(second) != number {
+                return None;
+            }
         }
-        cold();
+        // SAFETY: KNOWN.
+        Some(unsafe { Popcount::assume() })
+    }
+
+    /// Whether `kind` is the type `id`.
+    #[inline]
+    pub(crate) fn is(&self, kind: Option<Kind>, id: TypeId) -> bool {
         kind.is_some_and(|kind| self.get(kind).id == id)
     }
 
     #[inline]
     pub(crate) fn find(&self, id: TypeId) -> Option<Kind> {
-        let recent = &self.recent[hash(id) % RECENT_TYPES];
-        if recent.id == id { Some(recent.kind) } else { self.buckets()[self.bucket_for(id)?] }
+        self.recent(id).map(|recent| recent.kind).or_else(|| self.buckets()[self.bucket_for(id)?])
+    }
+
+    /// Makes a type recent, unless the fast paths are off.
+    #[inline]
+    pub(crate) fn recall(&mut self, kind: Kind) {
+        let id = self.get(kind).id;
+        if self.are_quick && self.recent(id).is_none() {
+            let [first, second] = positions(id);
+            let position = if self.recent[first].id == Recent::NONE.id { first } else { second };
+            // SAFETY: KNOWN.
+            self.recent[position] = Recent { id, record: unsafe { self.entry(kind).read() }, kind };
+        }
+    }
+
+    pub(crate) fn set_quick(&mut self, are_quick: bool) {
+        let are_quick = are_quick && Popcount::detect().is_some();
+        if core::mem::replace(&mut self.are_quick, are_quick) != are_quick {
+            self.recent.fill(Recent::NONE);
+            self.kinds().take(RECENT_TYPES).for_each(|kind| self.recall(kind));
+        }
+    }
+
+    #[inline(always)]
+    fn recent(&self, id: TypeId) -> Option<&Recent> {
+        let [first, second] = positions(id).map(|position| &self.recent[position]);
+        if first.id == id {
+            return Some(first);
+        }
+        cold();
+        (second.id == id).then_some(second)
     }
 
     pub(crate) fn record_bytes(info: &TypeInfo) -> usize {
@@ -252,7 +275,7 @@ impl Types {
         self.len += 1;
         self.any_links |= holds.links();
         self.add_to_buckets(kind);
-        self.recall(info);
+        self.recall(kind);
         kind
     }
 
@@ -267,9 +290,10 @@ impl Types {
     pub(crate) unsafe fn record_moved(&mut self, kind: Kind, memory: NonNull<u8>) {
         // SAFETY: KNOWN.
         unsafe { self.entry(kind).write(memory.cast()) };
-        let recent = &mut self.recent[hash(self.get(kind).id) % RECENT_TYPES];
-        if recent.kind == kind {
-            recent.record = memory.cast();
+        for position in positions(self.get(kind).id) {
+            if self.recent[position].kind == kind {
+                self.recent[position].record = memory.cast();
+            }
         }
     }
 
@@ -321,6 +345,11 @@ impl Types {
             NonNull::slice_from_raw_parts(self.index.add(self.capacity).cast(), 2 * self.capacity).as_ref()
         }
     }
+}
+
+#[inline(always)]
+fn positions(id: TypeId) -> [usize; 2] {
+    [hash(id) % RECENT_TYPES, hash(id) / RECENT_TYPES % RECENT_TYPES]
 }
 
 #[inline(always)]
