@@ -9,7 +9,9 @@ use crate::reference::{Place, SLOTS, slots_in};
 use crate::region::Block;
 
 /// A compaction goes up the arena, so what lies this far ahead is needed next.
-const PREFETCH_BYTES: usize = 4096;
+const PREFETCH_BYTES: usize = 8192;
+const LINE_BYTES: usize = 64;
+const MOST_LINES_PER_OBJECT: usize = 8;
 
 impl View<&mut Pool> {
     /// Moves the pool to `block`, where the slots of `present` are. With a `group`, it gains a group for each
@@ -102,10 +104,13 @@ unsafe fn pack(
     old_bytes: usize,
     move_object: unsafe fn(NonNull<u8>, NonNull<u8>, usize),
 ) {
-    for offset in (0..old_bytes + SLOTS * size_of::<Word>()).step_by(64) {
-        prefetch(from.as_ptr().wrapping_add(PREFETCH_BYTES + offset));
-    }
+    let old_lines = (old_bytes + SLOTS * size_of::<Word>()).div_ceil(LINE_BYTES);
+    let (lines_per_object, mut ahead) = (old_lines.div_ceil(old_positions.len().max(1)), from.as_ptr().wrapping_add(PREFETCH_BYTES));
     for (new_position, &old_position) in old_positions.iter().enumerate() {
+        for _ in 0..lines_per_object.min(MOST_LINES_PER_OBJECT) {
+            prefetch(ahead);
+            ahead = ahead.wrapping_add(LINE_BYTES);
+        }
         // SAFETY: the caller's promise.
         unsafe {
             let to = to.add(new_position * slot_bytes);

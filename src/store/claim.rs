@@ -4,17 +4,20 @@ use core::mem::ManuallyDrop;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::blocks::Role;
 use super::room::Shortage;
 use super::{MAX_ALIGN, Room, Store};
 use crate::error::Error;
 use crate::hint::prefetch;
 use crate::memory::poison;
-use crate::pools::{Format, Plan, Reason, View};
+use crate::pools::{Cell, Format, Plan, Reason, View};
 use crate::reference::{AnyHandle, Count};
 use crate::types::{Storable, TypeInfo};
 
 /// How far ahead of a new object the next ones are fetched.
 const PREFETCH_BYTES: usize = 1024;
+/// From this size on, what a body costs is its bytes and not its claim.
+const USUAL_BYTES: usize = 32 << 10;
 
 /// Room for `len` items of a type.
 #[derive(Clone, Copy)]
@@ -166,12 +169,42 @@ impl Store {
         Ok(vacancy)
     }
 
-    /// Takes a slot that is present, in an open row whose objects are all in the current group.
     #[inline(always)]
     fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
-        let (info, format) = (request.info, request.format()?);
-        let (ledger, popcount) = self.types.quick_ledger(info)?;
-        let shelf = &mut ledger.shelves[format.shelf(info)];
+        let (handle, cell) = self.take_slot_quickly(request, request.format()?)?;
+        prefetch(cell.slot().as_ptr().wrapping_add(PREFETCH_BYTES));
+        // SAFETY: the slot was dead, and its format has room for the items.
+        unsafe { cell.set_home(handle.generation(), request.len, request.info) };
+        if request.is_counted {
+            self.start_counted(handle);
+        }
+        Some(Claim { handle, first: cell.slot() })
+    }
+
+    /// The same for an object that needs a body, if it is of a usual size and a free block is at hand.
+    #[inline]
+    fn claim_body_quickly(&mut self, request: Request, bytes: usize) -> Option<Claim> {
+        let plan = Plan::new(request.info, bytes, request.align, true, Reason::Size);
+        let block = self.region.allocate(plan.block_bytes(), Role::Held.tag())?;
+        // SAFETY: the block is new, and has the planned size.
+        unsafe {
+            let Some((handle, _)) = self.take_slot_quickly(request, Format::LARGE) else {
+                self.region.free(block);
+                return None;
+            };
+            self.totals.packed_bytes += plan.block_bytes();
+            self.totals.taken_bytes = self.totals.taken_bytes.wrapping_add(plan.block_bytes());
+            self.house(handle, block, plan, request.len, None);
+            Some(Claim { handle, first: plan.first_in(self.region.payload(block)) })
+        }
+    }
+
+    /// Takes a slot that is present, in an open row whose objects are all in the current group, and counts
+    /// the object. The caller sets the slot's word at once.
+    #[inline(always)]
+    fn take_slot_quickly(&mut self, request: Request, format: Format) -> Option<(AnyHandle, Cell<'static>)> {
+        let (ledger, popcount) = self.types.quick_ledger(request.info)?;
+        let shelf = &mut ledger.shelves[format.shelf(request.info)];
         // SAFETY: only the table changes shelves.
         let mut row = unsafe { self.table.first_of(shelf) }?;
         let lacks_rack = request.is_counted && !row.pool().has_rack();
@@ -185,17 +218,10 @@ impl Store {
             View::new(row.pool(), self.base).cell_after_all(row.first_free(), format.slot_bytes())?.detach()
         };
         self.totals.packed_bytes += format.growth_after(popcount.of(row.live()));
-        self.totals.add_objects(1, request.len * info.item_bytes);
+        self.totals.add_objects(1, request.len * request.info.item_bytes);
         ledger.roster.objects += 1;
-        let handle = row.take_slot(shelf);
-        prefetch(cell.slot().as_ptr().wrapping_add(PREFETCH_BYTES));
         poison::occupy(cell.slot().as_ptr(), format.slot_bytes());
-        // SAFETY: the slot was dead, and its format has room for the items.
-        unsafe { cell.set_home(handle.generation(), request.len, info) };
-        if request.is_counted {
-            self.start_counted(handle);
-        }
-        Some(Claim { handle, first: cell.slot() })
+        Some((row.take_slot(shelf), cell))
     }
 
     /// The request comes in parts, so that the fast path need not keep it in memory.
@@ -211,6 +237,10 @@ impl Store {
     ) -> Result<Claim, Error> {
         let request = Request { info, len, align, is_counted };
         let bytes = request.bytes()?;
+        let is_usual_body = (Format::MAX_SLOT_BYTES + 1..USUAL_BYTES.min(self.budget / 32)).contains(&bytes) && !is_counted;
+        if let Some(claim) = is_usual_body.then(|| self.claim_body_quickly(request, bytes)).flatten() {
+            return Ok(claim);
+        }
         room.admit(self, bytes)?;
         let claim = self.with_room(bytes, room, |store| store.try_claim(request, bytes))?;
         if self.is_observed() {

@@ -28,20 +28,40 @@ impl Store {
     #[cold]
     #[inline(never)]
     fn free_slowly(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
-        if expected.is_none() && self.release_any_quickly(handle) {
-            return Ok(());
+        let kind = self.table.row(handle.slot().row()).and_then(Row::kind);
+        if let Some(info) = kind.map(|kind| self.types.get(kind).info())
+            && expected.is_none_or(|expected| expected.id == info.id)
+        {
+            // SAFETY: LIVE held until now, and this is the last use of the items.
+            let drop = |items| unsafe { info.drop(items) };
+            if self.release_body_quickly(handle, info) || self.release_quickly(handle, info, drop).is_some() {
+                return Ok(());
+            }
         }
         self.reach_uncounted(handle, expected)?.release();
         Ok(())
     }
 
-    /// The fast path for an object whose type is known only to its row.
+    /// Frees an object that is of its row's type, which needs no drop, and is in a body that is not leased.
     #[inline]
-    fn release_any_quickly(&mut self, handle: AnyHandle) -> bool {
-        let kind = self.table.row(handle.slot().row()).and_then(Row::kind);
-        // SAFETY: LIVE held until now, and this is the last use of the items.
-        kind.map(|kind| self.types.get(kind).info())
-            .is_some_and(|info| self.release_quickly(handle, info, |items| unsafe { info.drop(items) }).is_some())
+    fn release_body_quickly(&mut self, handle: AnyHandle, info: &TypeInfo) -> bool {
+        let (slot, row) = (handle.slot(), self.row(handle.slot().row()));
+        let is_plain = row.pool().is_plain() && row.pool().has_strays() && !info.needs_drop() && !self.is_observed();
+        let cell = self.pool(row).cell(slot.in_row()).filter(|_| is_plain);
+        // SAFETY: the word names the block.
+        let body = cell.and_then(|cell| Some(unsafe { self.labelled(row, cell, cell.word().body()?) }));
+        let Some(((away, generation), kind)) = body.zip(row.kind()) else { return false };
+        if generation != handle.generation() || away.body.lodging().is_some() {
+            return false;
+        }
+        self.totals.remove_objects(1, away.body.items().len * info.item_bytes);
+        self.types.ledger(kind).roster.objects -= 1;
+        // SAFETY: the object needs no drop and has no count, and only its slot refers to its body.
+        unsafe {
+            self.free_body(away.block, away.body.shape());
+            self.free_slots(slot.row(), slot.bit());
+        }
+        true
     }
 
     /// Moves such an object out.
