@@ -1,8 +1,8 @@
 //! Frees objects by hand: one at a time, by group, or all.
 
 use super::{AnyReference, Heap};
-use crate::error::Error;
-use crate::reference::Reference;
+use crate::error::{AllocError, Error};
+use crate::reference::{Handle, Reference};
 use crate::reflect::Object;
 
 /// A label for objects that are freed together, such as those of one level. New heaps use `Group(0)`.
@@ -92,6 +92,7 @@ impl Heap {
     /// assert_eq!(heap.group(), Group(3));
     /// # Ok::<(), snugheap::Error>(())
     /// ```
+    #[inline]
     pub fn set_group(&mut self, group: Group) -> Group {
         let previous = self.group();
         self.store.set_group(group.0);
@@ -99,14 +100,70 @@ impl Heap {
     }
 
     /// The group that new objects join. See [`set_group`](Self::set_group).
+    #[inline]
     pub fn group(&self) -> Group {
         Group(self.store.group())
+    }
+
+    /// As [`alloc`](Self::alloc), in `group` whatever the current one is.
+    ///
+    /// # Errors
+    /// As for `alloc`. See [`limit_group`](Self::limit_group) for an example.
+    #[inline]
+    pub fn alloc_in<T: Object>(&mut self, group: Group, value: T) -> Result<Handle<T>, AllocError<T>> {
+        /// Sets the group back, also if making room runs a `Drop` that panics.
+        struct Visit<'heap>(&'heap mut Heap, Group);
+
+        impl Drop for Visit<'_> {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.set_group(self.1);
+            }
+        }
+
+        let before = self.set_group(group);
+        Visit(self, before).0.alloc(value)
+    }
+
+    /// Caps what the objects of `group` occupy: their slots, bodies and spare capacity, and 4 B each.
+    ///
+    /// An allocation, growth, `replace` or `regroup` that would pass the cap fails with
+    /// [`Error::GroupFull`]. A group that is past it already keeps its objects. `usize::MAX` lifts the cap.
+    ///
+    /// The first cap of a group takes a pass over the handle table. Its objects then take the slower ways in
+    /// and out of the heap, and so do others of their type that share a pool with them.
+    ///
+    /// # Errors
+    /// If the heap has no room for the record of the cap.
+    ///
+    /// ```
+    /// use snugheap::{Error, Group, Heap};
+    ///
+    /// const SPARKS: Group = Group(7);
+    ///
+    /// let mut heap = Heap::new(1 << 20)?;
+    /// heap.limit_group(SPARKS, 1600)?;
+    /// let sparks = (0..1000).map_while(|_| heap.alloc_in(SPARKS, [0.0_f32; 3]).ok()).count();
+    /// assert_eq!((sparks, heap.group_bytes(SPARKS)), (100, Some(1600)));
+    /// assert!(matches!(heap.alloc_in(SPARKS, 0_u8).unwrap_err().error(), Error::GroupFull { group: 7, .. }));
+    /// assert!(heap.alloc(0_u8).is_ok());
+    /// # Ok::<(), Error>(())
+    /// ```
+    pub fn limit_group(&mut self, group: Group, bytes: usize) -> Result<(), Error> {
+        self.store.limit_group(group.0, Some(bytes).filter(|&bytes| bytes != usize::MAX), &mut self.room)
+    }
+
+    /// What a group occupies, or `None` if it has no [cap](Self::limit_group). It reads one counter, which it
+    /// finds among the caps in at most 17 steps.
+    #[inline]
+    pub fn group_bytes(&self, group: Group) -> Option<usize> {
+        self.store.group_bytes(group.0)
     }
 
     /// Moves an object to another group, so that it can outlive its level.
     ///
     /// # Errors
-    /// If the reference is stale or foreign, or the heap is full: a pool whose objects are in different groups
+    /// If the reference is stale or foreign, the group is at its cap, or the heap is full: a pool whose objects are in different groups
     /// needs two more bytes for each.
     ///
     /// ```

@@ -16,13 +16,15 @@ const WIDE: u8 = 8;
 /// Each object is in a body, and its slot holds the body's label.
 const LARGE: u8 = 1;
 
-/// The other flags repeat what the pool's header says, so that the fast paths need not read it.
+/// The other flags keep a pool off the fast paths, so that those need not read its header.
 #[derive(Clone, Copy)]
 pub(super) enum Note {
     /// Some slot has another lifetime than new objects get.
     Flips = 16,
     /// Some slot is counted.
     Rack = 32,
+    /// Some slot is, or was, in a group with a cap.
+    Cap = 64,
 }
 
 /// How a pool's slots are laid out.
@@ -77,7 +79,7 @@ impl Format {
     /// Whether all the slots have one group, and the lifetime that new objects get.
     #[inline(always)]
     pub(super) fn is_plain(self) -> bool {
-        self.flags & (GROUPED | Note::Flips as u8 | Note::Rack as u8) == 0
+        self.flags & (GROUPED | Note::Flips as u8 | Note::Rack as u8 | Note::Cap as u8) == 0
     }
 
     #[inline(always)]

@@ -117,6 +117,11 @@ impl Pool {
         self.format.has(Note::Rack)
     }
 
+    #[inline(always)]
+    pub(crate) fn has_cap(&self) -> bool {
+        self.format.has(Note::Cap)
+    }
+
     /// Whether a slot can be freed with no look at the header.
     #[inline(always)]
     pub(crate) fn is_plain(&self) -> bool {
@@ -170,7 +175,12 @@ impl<'pool> View<&'pool Pool> {
     /// # Safety
     /// If the cell's slot is used, `slot_bytes` is the pool's.
     #[inline(always)]
-    pub(crate) unsafe fn cell_of_size(self, slot: u32, slot_bytes: usize, popcount: Popcount) -> Option<Cell<'pool>> {
+    pub(crate) unsafe fn cell_of_size(
+        self,
+        slot: u32,
+        slot_bytes: usize,
+        popcount: Popcount,
+    ) -> Option<Cell<'pool>> {
         // SAFETY: the caller's promise.
         unsafe { self.cell_with(slot, slot_bytes, |bits| popcount.of(bits)) }
     }
@@ -182,13 +192,19 @@ impl<'pool> View<&'pool Pool> {
     #[inline(always)]
     pub(crate) unsafe fn cell_after_all(self, slot: u32, slot_bytes: usize) -> Option<Cell<'pool>> {
         // SAFETY: the caller's promise.
-        (self.present >> (slot % u64::BITS) & 1 == 1).then(|| unsafe { self.cell_at(slot as usize + 1, slot_bytes) })
+        (self.present >> (slot % u64::BITS) & 1 == 1)
+            .then(|| unsafe { self.cell_at(slot as usize + 1, slot_bytes) })
     }
 
     /// # Safety
     /// As for [`Self::cell_of_size`], and `ones` counts the bits that are set.
     #[inline(always)]
-    unsafe fn cell_with(self, slot: u32, slot_bytes: usize, ones: impl FnOnce(u64) -> usize) -> Option<Cell<'pool>> {
+    unsafe fn cell_with(
+        self,
+        slot: u32,
+        slot_bytes: usize,
+        ones: impl FnOnce(u64) -> usize,
+    ) -> Option<Cell<'pool>> {
         let up_to_slot = self.present << (!slot % u64::BITS);
         if up_to_slot.cast_signed() >= 0 {
             return None;
@@ -322,12 +338,23 @@ impl<P: DerefMut<Target = Pool>> View<P> {
 
     /// Lets one group stand for all the slots again. The block keeps its size.
     pub(crate) fn forget_groups(&mut self) {
-        self.pool.format = self.format.ungrouped();
+        self.pool.format = self.format.ungrouped().with(Note::Cap, false);
+    }
+
+    /// Notes that a slot is in a group with a cap.
+    pub(crate) fn note_cap(&mut self) {
+        self.pool.format = self.format.with(Note::Cap, true);
     }
 
     /// Makes present slots dead.
     #[inline]
     pub(crate) fn kill(&mut self, slots: u64) {
+        if slots == self.present && !cfg!(any(debug_assertions, feature = "asan")) {
+            // SAFETY: POOLED, and the pool is borrowed mutably. Zeros are dead words.
+            unsafe { self.header_at().cast::<Word>().sub(ones(slots)).write_bytes(0, ones(slots)) };
+            self.pool.strays = 0;
+            return;
+        }
         for slot in slots_in(slots) {
             let view = self.shared();
             let cell = view.cell(slot).expect("the slot is present");

@@ -58,7 +58,9 @@ impl View<&mut Pool> {
                     17..=32 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<16>),
                     33..=64 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<32>),
                     65..=128 => pack(from, to, old_positions, slot_bytes, old_bytes, move_ends::<64>),
-                    _ => pack(from, to, old_positions, slot_bytes, old_bytes, |from, to, bytes| from.copy_to(to, bytes)),
+                    _ => pack(from, to, old_positions, slot_bytes, old_bytes, |from, to, bytes| {
+                        from.copy_to(to, bytes)
+                    }),
                 }
             } else {
                 for slot in slots_in(live) {
@@ -105,7 +107,8 @@ unsafe fn pack(
     move_object: unsafe fn(NonNull<u8>, NonNull<u8>, usize),
 ) {
     let old_lines = (old_bytes + SLOTS * size_of::<Word>()).div_ceil(LINE_BYTES);
-    let (lines_per_object, mut ahead) = (old_lines.div_ceil(old_positions.len().max(1)), from.as_ptr().wrapping_add(PREFETCH_BYTES));
+    let (lines_per_object, mut ahead) =
+        (old_lines.div_ceil(old_positions.len().max(1)), from.as_ptr().wrapping_add(PREFETCH_BYTES));
     for (new_position, &old_position) in old_positions.iter().enumerate() {
         for _ in 0..lines_per_object.min(MOST_LINES_PER_OBJECT) {
             prefetch(ahead);
@@ -128,7 +131,8 @@ unsafe fn pack(
 unsafe fn move_ends<const N: usize>(from: NonNull<u8>, to: NonNull<u8>, bytes: usize) {
     // SAFETY: the caller's promise. Both parts are read before either is written.
     unsafe {
-        let (first, last): (MaybeUninit<[u8; N]>, MaybeUninit<[u8; N]>) = (from.cast().read(), from.add(bytes - N).cast().read());
+        let (first, last): (MaybeUninit<[u8; N]>, MaybeUninit<[u8; N]>) =
+            (from.cast().read(), from.add(bytes - N).cast().read());
         to.cast().write(first);
         to.add(bytes - N).cast().write(last);
     }

@@ -58,7 +58,9 @@ impl Store {
                 // check. It must not learn that the two are equal, or it would use the one that comes late.
                 match hint.filter(|&hint| hinted(hint) == items.first.as_ptr()) {
                     // SAFETY: it is the same address.
-                    Some(hint) => Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items },
+                    Some(hint) => {
+                        Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items }
+                    }
                     None => items,
                 }
             }
@@ -68,7 +70,11 @@ impl Store {
     }
 
     #[inline(always)]
-    pub(super) fn reach<T: Storable + ?Sized>(&self, handle: AnyHandle, follows_bodies: bool) -> Option<Reached> {
+    pub(super) fn reach<T: Storable + ?Sized>(
+        &self,
+        handle: AnyHandle,
+        follows_bodies: bool,
+    ) -> Option<Reached> {
         let (info, slot) = (TypeInfo::of::<T>(), handle.slot());
         let row = self.table.row(slot.row())?;
         let popcount = self.types.is_quickly(row.kind(), TypeId::of::<T>())?;

@@ -5,6 +5,7 @@ use core::ptr::NonNull;
 
 use super::access::Reached;
 use super::found::Away;
+use super::groups::charge;
 use super::room::Shortage;
 use super::{Found, Request, Room, Store, Want};
 use crate::error::Error;
@@ -96,7 +97,8 @@ impl Store {
                 cold();
                 self.reserve(handle, info, more, room)?;
                 let site = self.find(handle, Some(info))?.site;
-                self.open_array(site.away.map_or(Reached::Home(site.cell), Reached::Away), info).expect("it is no guest")
+                self.open_array(site.away.map_or(Reached::Home(site.cell), Reached::Away), info)
+                    .expect("it is no guest")
             }
         };
         Ok(Editing {
@@ -145,12 +147,15 @@ impl Store {
             len.checked_add(more).ok_or(Error::SizeOverflow { len: more, item_bytes: info.item_bytes })?;
         let needed = Request { info, len, align: found.align(), is_counted: false }.bytes()?;
         let (requested, has) = (needed - found.bytes(), capacity * info.item_bytes);
+        let group = found.group();
         room.admit(self, requested)?;
 
         // Twice the capacity, but never so much that the spare items take over half of the free bytes.
         let extra = |store: &Self| {
             let wanted = has.saturating_mul(2).max(MIN_GROWN_BYTES).saturating_sub(needed);
-            wanted.min(store.spare_bytes().saturating_sub(needed - has + store.reserve_bytes()) / 2)
+            let free =
+                store.spare_bytes().saturating_sub(store.reserve_bytes()).min(store.room_in_group(group));
+            wanted.min(free.saturating_sub(needed - has) / 2)
         };
         let mut grown = self.with_room(requested, room, |store| store.try_grow(handle, needed, extra(store)));
         if grown.as_ref().is_err_and(Error::is_out_of_memory) && extra(self) > 0 {
@@ -175,6 +180,8 @@ impl Store {
         let found = self.reach_mut(handle, None)?;
         let [plan, least] = [needed + extra, needed].map(|bytes| found.plan_capacity(bytes));
         let (bytes, site) = (plan.block_bytes(), found.site);
+        let (before, after) = (self.charge_of(&site), charge(site.cell.slot_bytes(), bytes));
+        self.check_cap(self.group_of(site.slot()), after.saturating_sub(before))?;
         // SAFETY: LIVE. The new block has room for the items, which are copied before the old one goes.
         unsafe {
             let (old, block) = match site.away {
@@ -195,6 +202,7 @@ impl Store {
             self.reach_mut(handle, None)?.rehouse(block, plan);
             old.into_iter().for_each(|old| self.free_block(old));
         }
+        self.recharge(handle.slot(), before, after);
         Ok(())
     }
 
@@ -218,7 +226,9 @@ impl Found<&mut Store> {
             return;
         };
         let (slot, bytes) = (self.site.slot(), capacity * self.info().item_bytes);
-        if !self.is_large() && bytes <= self.site.cell.slot_bytes() {
+        let (before, slot_bytes) = (self.store.charge_of(&self.site), self.site.cell.slot_bytes());
+        if !self.is_large() && bytes <= slot_bytes {
+            self.store.recharge(slot, before, charge(slot_bytes, 0));
             return self.go_home().store.report_resized(slot, bytes);
         }
         let (plan, Self { store, site }) = (self.plan_capacity(bytes), self);
@@ -229,6 +239,7 @@ impl Found<&mut Store> {
                 Found { store: &mut *store, site }.rehouse(away.block, plan);
                 store.region.resize(away.block, plan.block_bytes());
                 store.totals.repack(has, plan.block_bytes());
+                store.recharge(slot, before, charge(slot_bytes, plan.block_bytes()));
                 store.report_resized(slot, bytes);
             }
         }

@@ -19,6 +19,7 @@ const NUMBER_BITS: u32 = 24;
 pub(super) enum Role {
     Directory,
     TypeIndex,
+    Caps,
     Page(u32),
     Type(Kind),
     Pool(RowId),
@@ -40,7 +41,8 @@ impl Role {
             Self::TypeIndex => (2, 0),
             Self::Directory => (3, 0),
             Self::Held => (4, 0),
-            Self::Remains => (5, 0),
+            Self::Caps => (5, 0),
+            Self::Remains => (6, 0),
         };
         sort << NUMBER_BITS | number
     }
@@ -55,6 +57,7 @@ impl Role {
             2 => Kind::numbered(number as u16).map_or(Self::TypeIndex, Self::Type),
             3 => Self::Directory,
             4 => Self::Held,
+            5 => Self::Caps,
             _ => Self::Remains,
         }
     }
@@ -90,7 +93,7 @@ impl Store {
             let (bytes, role) = unsafe { (self.region.size(block), self.role(block)) };
             let extent = match role {
                 None => Extent::Hole,
-                Some(Role::Directory | Role::TypeIndex | Role::Type(_)) => Extent::Bookkeeping,
+                Some(Role::Directory | Role::TypeIndex | Role::Caps | Role::Type(_)) => Extent::Bookkeeping,
                 Some(Role::Page(_)) => Extent::TablePage,
                 Some(Role::Pool(row)) => {
                     Extent::Pool { slot_bytes: self.row(row).pool().format().slot_bytes(), row }

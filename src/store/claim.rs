@@ -5,6 +5,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::blocks::Role;
+use super::groups::charge;
 use super::room::Shortage;
 use super::{MAX_ALIGN, Room, Store};
 use crate::error::Error;
@@ -208,7 +209,8 @@ impl Store {
         // SAFETY: only the table changes shelves.
         let mut row = unsafe { self.table.first_of(shelf) }?;
         let lacks_rack = request.is_counted && !row.pool().has_rack();
-        if row.group() != self.group || row.pool().format().is_grouped() || lacks_rack {
+        if !self.groups.is_current_and_uncapped(row.group()) || row.pool().format().is_grouped() || lacks_rack
+        {
             return None;
         }
         // SAFETY: the pool is of this arena, and every row of the shelf has slots of this size. A row on a
@@ -237,7 +239,8 @@ impl Store {
     ) -> Result<Claim, Error> {
         let request = Request { info, len, align, is_counted };
         let bytes = request.bytes()?;
-        let is_usual_body = (Format::MAX_SLOT_BYTES + 1..USUAL_BYTES.min(self.budget / 32)).contains(&bytes) && !is_counted;
+        let is_usual_body =
+            (Format::MAX_SLOT_BYTES + 1..USUAL_BYTES.min(self.budget / 32)).contains(&bytes) && !is_counted;
         if let Some(claim) = is_usual_body.then(|| self.claim_body_quickly(request, bytes)).flatten() {
             return Ok(claim);
         }
@@ -257,6 +260,8 @@ impl Store {
         let Request { info, len, align, is_counted } = request;
         let plan = request.format().is_none().then(|| Plan::new(info, bytes, align, true, Reason::Size));
         let format = request.format().unwrap_or(Format::LARGE);
+        let charge = charge(format.slot_bytes(), plan.map_or(0, Plan::block_bytes));
+        self.check_cap(self.group(), charge)?;
         let open_row = self.open_row_for(info, format);
         if is_counted && open_row.is_none_or(|(_, row)| !self.row(row).pool().has_rack()) {
             self.hold_rack()?;
@@ -267,7 +272,7 @@ impl Store {
             None => false,
         };
         plan.filter(|_| !is_body_last).map_or(Ok(()), |plan| self.hold_body(plan))?;
-        let (kind, handle) = self.take_slot(info, format, Some(self.group))?;
+        let (kind, handle) = self.take_slot(info, format, Some(self.group()))?;
         assert!(plan.is_none_or(|plan| self.hold_body(plan).is_ok()), "there is room above the top");
         self.types.recall(kind);
         self.types.ledger(kind).roster.objects += 1;
@@ -289,6 +294,7 @@ impl Store {
                 }
             }
         };
+        self.recharge(handle.slot(), 0, charge);
         if is_counted {
             self.start_counted(handle);
         }

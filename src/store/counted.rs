@@ -119,6 +119,9 @@ impl Store {
             self.update_region_limit();
         }
         let lifetimes = self.lifetimes(self.row(slot.row()));
+        if lifetimes.managed & slot.bit() == 0 && self.release_home(slot, None) {
+            return Some(Reclaimed { objects: 1, dropped_item_bytes: 0 });
+        }
         let Some(found) = self.at_mut(slot) else {
             // SAFETY: the slot is hollow, and its count has just closed.
             unsafe { self.free_slots(slot.row(), slot.bit()) };

@@ -265,8 +265,7 @@ impl<S: Deref<Target = Store>> Found<S> {
     }
 
     pub(crate) fn group(&self) -> u16 {
-        let row = self.store.row(self.site.slot().row());
-        self.store.pool(row).group(self.site.slot().in_row()).unwrap_or(row.group())
+        self.store.group_of(self.site.slot())
     }
 
     #[inline]

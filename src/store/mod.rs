@@ -15,6 +15,7 @@ mod claim;
 mod closing;
 mod counted;
 mod found;
+mod groups;
 mod loans;
 mod moves;
 mod observer;
@@ -52,6 +53,7 @@ use crate::region::{Block, Region};
 use crate::table::{Row, Table};
 use crate::types::Types;
 use counted::Remains;
+use groups::Groups;
 use usage::Totals;
 
 pub(crate) const MIN_BUDGET: usize = 16 << 10;
@@ -74,8 +76,8 @@ pub(crate) struct Store {
     table: Table,
     types: Types,
     totals: Totals,
-    /// The group that new objects join, and whether they start managed.
-    group: u16,
+    groups: Groups,
+    /// Whether new objects start managed.
     starts_managed: bool,
     region: Region,
     counts: Counts,
@@ -110,7 +112,7 @@ impl Store {
             table: Table::new(settings.id),
             types: Types::new(),
             totals: Totals::default(),
-            group: 0,
+            groups: Groups::NEW,
             starts_managed: settings.managed,
             region: Region::new(base, Word::FIRST_BODY),
             // SAFETY: the arena's end is aligned and committed, and the region stays below the counts.
@@ -126,15 +128,6 @@ impl Store {
         };
         store.update_region_limit();
         Ok(store)
-    }
-
-    /// The group of the objects allocated from now on.
-    pub(crate) fn group(&self) -> u16 {
-        self.group
-    }
-
-    pub(crate) fn set_group(&mut self, group: u16) {
-        self.group = group;
     }
 
     /// Whether any of the types can hold a link.

@@ -123,9 +123,12 @@ impl Store {
                     (cargo, bytes, 1, site.bytes())
                 }
                 Role::Remains => (Cargo::Pinned, bytes, 1, 0),
-                Role::Directory | Role::TypeIndex | Role::Page(_) | Role::Type(_) | Role::Held => {
-                    (Cargo::Shared, bytes, 0, 0)
-                }
+                Role::Directory
+                | Role::TypeIndex
+                | Role::Caps
+                | Role::Page(_)
+                | Role::Type(_)
+                | Role::Held => (Cargo::Shared, bytes, 0, 0),
             };
             return Some(Stop {
                 store: self,
@@ -284,6 +287,7 @@ impl Store {
             match role {
                 Role::Directory => self.table.directory_moved(payload),
                 Role::TypeIndex => self.types.index_moved(payload),
+                Role::Caps => self.groups.moved(payload),
                 Role::Page(page) => self.table.page_moved(page, payload),
                 Role::Type(kind) => self.types.record_moved(kind, payload),
                 Role::Pool(id) => {

@@ -2,15 +2,16 @@
 
 use core::mem::ManuallyDrop;
 
+use super::groups::charge;
 use super::{Found, Lifetimes, Store};
 use crate::error::Error;
 use crate::hint::ones;
 use crate::memory::poison;
-use crate::pools::{Format, View, Word};
-use crate::reference::{AnyHandle, RowId, slots_in};
+use crate::pools::{Cell, Format, State, View, Word};
+use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
 use crate::reflect::Object;
 use crate::table::Row;
-use crate::types::{Items, TypeInfo};
+use crate::types::{Items, Kind, TypeInfo};
 
 impl Store {
     /// Drops an object that is neither counted nor leased.
@@ -32,9 +33,9 @@ impl Store {
         if let Some(info) = kind.map(|kind| self.types.get(kind).info())
             && expected.is_none_or(|expected| expected.id == info.id)
         {
-            // SAFETY: LIVE held until now, and this is the last use of the items.
-            let drop = |items| unsafe { info.drop(items) };
-            if self.release_body_quickly(handle, info) || self.release_quickly(handle, info, drop).is_some() {
+            if self.release_body_quickly(handle, info)
+                || self.release_home(handle.slot(), Some(handle.generation()))
+            {
                 return Ok(());
             }
         }
@@ -46,7 +47,8 @@ impl Store {
     #[inline]
     fn release_body_quickly(&mut self, handle: AnyHandle, info: &TypeInfo) -> bool {
         let (slot, row) = (handle.slot(), self.row(handle.slot().row()));
-        let is_plain = row.pool().is_plain() && row.pool().has_strays() && !info.needs_drop() && !self.is_observed();
+        let is_plain =
+            row.pool().is_plain() && row.pool().has_strays() && !info.needs_drop() && !self.is_observed();
         let cell = self.pool(row).cell(slot.in_row()).filter(|_| is_plain);
         // SAFETY: the word names the block.
         let body = cell.and_then(|cell| Some(unsafe { self.labelled(row, cell, cell.word().body()?) }));
@@ -112,33 +114,84 @@ impl Store {
 
     fn release_in_row(&mut self, id: RowId, slots: u64, spares_leased: bool) -> usize {
         let row = self.row(id);
-        let (pool, kind) = (self.pool(row), row.kind().expect("the row is in use"));
-        let info = self.types.get(kind).info();
-        if info.needs_drop()
-            || pool.has_strays()
-            || self.is_observed()
-            || self.lifetimes(row).counted & slots != 0
-        {
-            let mut released = 0;
-            for slot in slots_in(slots) {
-                if let Some(found) =
-                    self.at_mut(id.slot(slot)).filter(|found| !(spares_leased && found.is_lent()))
-                {
-                    released += 1;
-                    found.release();
-                }
-            }
-            return released;
+        if !row.pool().has_strays() && !self.is_observed() && self.lifetimes(row).counted & slots == 0 {
+            // SAFETY: with no strays, each live slot is its object's home.
+            unsafe { self.release_homes(id, slots) };
+            return ones(slots);
         }
-        let objects = ones(slots);
-        // SAFETY: LIVE: with no strays, each live slot is its object's home.
-        let len = |slot| pool.cell(slot).map_or(0, |cell| unsafe { cell.items(info) }.len);
-        let items = if info.is_array { slots_in(slots).map(len).sum() } else { objects };
-        self.totals.remove_objects(objects, items * info.item_bytes);
-        self.types.ledger(kind).roster.objects -= objects;
-        // SAFETY: the objects need no drop, and have neither body nor count.
-        unsafe { self.free_slots(id, slots) };
-        objects
+        let mut released = 0;
+        for slot in slots_in(slots) {
+            if let Some(found) =
+                self.at_mut(id.slot(slot)).filter(|found| !(spares_leased && found.is_lent()))
+            {
+                released += 1;
+                found.release();
+            }
+        }
+        released
+    }
+
+    /// Drops the object in a slot if it is at home and not counted, and has any `generation` that is given.
+    #[inline]
+    pub(super) fn release_home(&mut self, slot: SlotId, generation: Option<u32>) -> bool {
+        let cell = self.table.row(slot.row()).and_then(|row| self.pool(row).cell(slot.in_row()));
+        let is_home = |cell: Cell<'_>| matches!(cell.word().state(), State::Home { generation: its } if generation.is_none_or(|it| it == its));
+        let may_go = cell.is_some_and(is_home) && !self.is_observed() && self.count_of(slot).is_none();
+        if may_go {
+            // SAFETY: that has just been checked.
+            unsafe { self.release_homes(slot.row(), slot.bit()) };
+        }
+        may_go
+    }
+
+    /// Drops the objects in some slots of a row, the lowest first, and then frees those slots at once.
+    ///
+    /// # Safety
+    /// There is at least one, and each is the home of an object that is not counted.
+    #[inline]
+    unsafe fn release_homes(&mut self, id: RowId, slots: u64) {
+        /// Frees the slots whose objects have been dropped, also if the last `Drop` has panicked.
+        struct Dropped<'store> {
+            store: &'store mut Store,
+            id: RowId,
+            kind: Kind,
+            slots: u64,
+            bytes: usize,
+        }
+
+        impl Drop for Dropped<'_> {
+            #[inline(always)]
+            fn drop(&mut self) {
+                let (store, objects) = (&mut *self.store, ones(self.slots));
+                store.totals.remove_objects(objects, self.bytes);
+                store.types.ledger(self.kind).roster.objects -= objects;
+                if store.row(self.id).pool().has_cap() {
+                    let charge = charge(store.row(self.id).pool().format().slot_bytes(), 0);
+                    slots_in(self.slots).for_each(|slot| store.recharge(self.id.slot(slot), charge, 0));
+                }
+                // SAFETY: the objects are gone, and have neither body nor count.
+                unsafe { store.free_slots(self.id, self.slots) };
+            }
+        }
+
+        let kind = self.row(id).kind().expect("the row is in use");
+        let (info, pool) = (self.types.get(kind).info(), *self.row(id).pool());
+        // SAFETY: the pool is of this arena, and does not change until the guard goes.
+        let pool = unsafe { View::new(&pool, self.base) };
+        let mut dropped = Dropped { store: self, id, kind, slots: 0, bytes: 0 };
+        if !info.is_array && !info.needs_drop() {
+            (dropped.slots, dropped.bytes) = (slots, ones(slots) * info.item_bytes);
+            return;
+        }
+        for (slot, cell) in slots_in(slots).filter_map(|slot| Some((slot, pool.cell(slot)?))) {
+            // SAFETY: LIVE held until now, and this is the last use of the items.
+            unsafe {
+                let items = cell.items(info);
+                dropped.slots |= 1 << slot;
+                dropped.bytes += items.len * info.item_bytes;
+                info.drop(items);
+            }
+        }
     }
 
     /// Takes back an object of type `info` that is at home in a plain pool, unless that closes its row. Then
@@ -161,7 +214,9 @@ impl Store {
         };
         // SAFETY: the pool is of this arena, and an object is at home only in a slot of that size.
         let cell = unsafe {
-            View::new(row.pool(), self.base).cell_of_size(slot.in_row(), format.slot_bytes(), popcount)?.detach()
+            View::new(row.pool(), self.base)
+                .cell_of_size(slot.in_row(), format.slot_bytes(), popcount)?
+                .detach()
         };
         if cell.generation(info) != handle.generation() {
             return None;
@@ -235,6 +290,7 @@ impl Found<&mut Store> {
         let is_counted = self.count().is_some();
         let Self { store, site } = self;
         store.types.ledger(site.kind).roster.objects -= 1;
+        store.recharge(site.slot(), store.charge_of(&site), 0);
         // SAFETY: the object is given up, and only it referred to its proxy.
         unsafe {
             if let Some(lodging) = site.away.and_then(|away| away.body.lodging()) {

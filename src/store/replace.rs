@@ -4,6 +4,7 @@
 //! it among the rows of its own type, so that iteration and counts need to know nothing of it.
 
 use super::found::Site;
+use super::groups::charge;
 use super::{Request, Room, Store};
 use crate::error::{AllocError, Error};
 use crate::memory::poison;
@@ -80,6 +81,10 @@ impl Store {
                 if is_native { Reason::Size } else { Reason::Type },
             );
             body = Some(self.with_room(bytes, room, |store| {
+                let site = store.find(handle, None)?.site;
+                let more =
+                    charge(site.cell.slot_bytes(), plan.block_bytes()).saturating_sub(store.charge_of(&site));
+                store.check_cap(store.group_of(site.slot()), more)?;
                 store.hold_body(plan)?;
                 let proxy =
                     if is_native { None } else { Some(store.take_slot(info, Format::LARGE, None)?) };
@@ -100,6 +105,8 @@ impl Store {
         self.types.ledger(old.kind).roster.objects -= 1;
         self.types.ledger(kind).roster.objects += 1;
         self.totals.live_bytes = self.totals.live_bytes - old.bytes() + info.item_bytes;
+        let body_bytes = body.map_or(0, |(_, plan, _)| plan.block_bytes());
+        self.recharge(old.slot(), self.charge_of(&old), charge(old.cell.slot_bytes(), body_bytes));
         // SAFETY: the caller's promise. A proxy's slot has room for a handle.
         unsafe {
             if let Some(Lodging { proxy, .. }) = old.away.and_then(|away| away.body.lodging()) {

@@ -47,7 +47,13 @@ pub(crate) struct Plea {
 
 /// Why an attempt failed.
 pub(super) enum Shortage {
-    Lacks { want: Want, bytes: usize, least: usize },
+    Lacks {
+        want: Want,
+        bytes: usize,
+        least: usize,
+    },
+    /// A group is at its cap. Reclaiming may help, and nothing else does.
+    Capped(Error),
     Refused(Error),
 }
 
@@ -98,7 +104,11 @@ impl Store {
         loop {
             let (want, bytes, least) = match attempt(holding.0) {
                 Ok(served) => return Ok(served),
-                Err(Shortage::Refused(error)) => return Err(error),
+                Err(Shortage::Capped(_)) if holding.0.has_objects_to_drop() => {
+                    holding.0.reclaim();
+                    continue;
+                }
+                Err(Shortage::Capped(error) | Shortage::Refused(error)) => return Err(error),
                 Err(Shortage::Lacks { want, bytes, least }) => (want, bytes, least),
             };
             let (has_moved_blocks, has_closed_all_holes, is_hopeless) = (false, false, false);

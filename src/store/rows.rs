@@ -1,13 +1,13 @@
 //! Opens, widens and closes rows with their pools, and takes and frees their slots.
 
+use super::Store;
 use super::blocks::Role;
 use super::room::Shortage;
-use super::{Room, Store};
 use crate::error::Error;
 use crate::hint::ones;
 use crate::memory::poison;
 use crate::pools::{Format, Header, Pool, Word};
-use crate::reference::{AnyHandle, RowId, SLOTS, SlotId, slots_in};
+use crate::reference::{AnyHandle, RowId, SLOTS, SlotId};
 use crate::region::{Block, HEADER, block_bytes};
 use crate::table::{Row, Table};
 use crate::types::{Kind, TypeInfo, Types};
@@ -32,23 +32,6 @@ impl Store {
         self.table.end() as usize * SLOTS
     }
 
-    /// Puts an object in another group.
-    pub(crate) fn regroup(
-        &mut self,
-        handle: AnyHandle,
-        expected: Option<&TypeInfo>,
-        group: u16,
-        room: &mut dyn Room,
-    ) -> Result<(), Error> {
-        self.with_room(size_of::<u16>() * SLOTS, room, |store| {
-            if store.find(handle, expected)?.group() != group {
-                store.allow_group(handle.slot(), group)?;
-                store.put_in_group(handle.slot(), group);
-            }
-            Ok(())
-        })
-    }
-
     #[inline]
     pub(super) fn lifetimes(&self, row: &Row) -> Lifetimes {
         let (pool, live) = (self.pool(row), row.live());
@@ -62,19 +45,6 @@ impl Store {
         let bit = if is_managed == self.starts_managed { 0 } else { slot.bit() };
         let mut pool = self.pool_mut(slot.row());
         pool.set_flipped(pool.flipped() & !slot.bit() | bit);
-    }
-
-    /// The live slots of a row that are in `group`.
-    pub(super) fn members(&self, row: &Row, group: u16) -> u64 {
-        let pool = self.pool(row);
-        match pool.format().is_grouped() {
-            true => slots_in(row.live())
-                .filter(|&slot| pool.group(slot) == Some(group))
-                .map(|slot| 1 << slot)
-                .sum(),
-            false if row.group() == group => row.live(),
-            false => 0,
-        }
     }
 
     /// The row that the next object of this type and format goes to, if one is open.
@@ -174,13 +144,13 @@ impl Store {
     }
 
     /// Makes sure that [`Self::put_in_group`] needs no memory.
-    fn allow_group(&mut self, slot: SlotId, group: u16) -> Result<(), Shortage> {
+    pub(super) fn allow_group(&mut self, slot: SlotId, group: u16) -> Result<(), Shortage> {
         let row = self.row(slot.row());
         let is_alone = row.live() & !slot.bit() == 0;
         if is_alone || row.group() == group { Ok(()) } else { self.widen(slot, true) }
     }
 
-    fn put_in_group(&mut self, slot: SlotId, group: u16) {
+    pub(super) fn put_in_group(&mut self, slot: SlotId, group: u16) {
         match self.row(slot.row()).pool().format().is_grouped() {
             true => self.pool_mut(slot.row()).set_group(slot.in_row(), group),
             false => self.table.row_mut(slot.row()).expect("the row is in use").set_group(group),
@@ -328,7 +298,9 @@ impl Store {
         let (Header { previous, next, .. }, pool) = (*self.pool(row).header(), *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
         // Objects tend to go in the order in which they came.
-        if let Some(after_next) = self.table.row(next).and_then(|row| self.table.row(self.pool(row).header().next)) {
+        if let Some(after_next) =
+            self.table.row(next).and_then(|row| self.table.row(self.pool(row).header().next))
+        {
             self.pool(after_next).prefetch_words();
         }
         self.set_next(kind, previous, next);

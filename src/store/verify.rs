@@ -50,6 +50,7 @@ impl Store {
         recount("types", self.types.len(), found.types)?;
         self.verify_rows(&mut found)?;
         self.verify_remains(&mut found)?;
+        self.verify_groups()?;
 
         let (cached, counted) = (self.totals, found.totals);
         recount("live objects", cached.objects, counted.objects)?;
@@ -64,6 +65,7 @@ impl Store {
         let memory = match role {
             Role::Directory => Some(self.table.directory()),
             Role::TypeIndex => Some(self.types.memory_of(None)),
+            Role::Caps => Some(self.groups.memory()),
             Role::Page(page) => self.table.page(page).inspect(|_| found.pages += 1),
             Role::Type(kind) => {
                 is_known(kind).then(|| self.types.memory_of(Some(kind))).inspect(|_| found.types += 1)

@@ -169,7 +169,9 @@ impl Types {
     pub(crate) fn is_quickly(&self, kind: Option<Kind>, id: TypeId) -> Option<Popcount> {
         let [first, second] = positions(id).map(|position| &self.recent[position]);
         let number = kind.map_or(0, |kind| kind.number().into());
-        let expected = |recent: &Recent| select_unpredictable(recent.id == id, u32::from(recent.kind.number()), u32::MAX);
+        let expected = |recent: &Recent| {
+            select_unpredictable(recent.id == id, u32::from(recent.kind.number()), u32::MAX)
+        };
         if expected(first) != number {
             cold();
             if expected(second) != number {
