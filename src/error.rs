@@ -45,6 +45,8 @@ pub enum Error {
     Fragmented { requested: usize, free: usize, largest_hole: usize },
     /// `free` bytes are unused, but `leases` cut them into pieces of at most `largest_hole`.
     BlockedByLeases { requested: usize, free: usize, largest_hole: usize, leases: usize },
+    /// `group` occupies `used` bytes, and the `requested` ones would take it past its `limit`.
+    GroupFull { group: u16, requested: usize, used: usize, limit: usize },
     /// Every row of the handle table is in use or has retired.
     OutOfHandles,
     /// The heap holds `limit` types already.
@@ -75,6 +77,7 @@ impl Error {
             Self::Full { .. }
                 | Self::Fragmented { .. }
                 | Self::BlockedByLeases { .. }
+                | Self::GroupFull { .. }
                 | Self::OutOfHandles
                 | Self::System(_)
                 | Self::Injected { .. }
@@ -119,6 +122,12 @@ impl fmt::Display for Error {
                 "leases keep the heap from compacting ({leases} out): {requested} B requested, {free} B free, \
                  largest hole {largest_hole} B"
             ),
+            Self::GroupFull { group, requested, used, limit } => {
+                write!(
+                    f,
+                    "group {group} is full: {requested} B requested, {used} B used of a limit of {limit} B"
+                )
+            }
             Self::OutOfHandles => {
                 f.write_str("out of handles: every row of the table is in use or has retired")
             }
