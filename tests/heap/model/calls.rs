@@ -8,6 +8,8 @@ use super::objects::{Aligned, CacheLine, NUMBERS, Node, Nothing, Value, with_num
 use super::{Lifetime, Record, World};
 
 pub const KINDS_OF_CALL: u32 = 1000;
+/// A step may move one pool, however small its limit.
+const LARGEST_POOL: usize = 16 << 10;
 
 fn alloc_numbered<const N: usize>(heap: &mut Heap, byte: u8) -> Result<AnyHandle, Error> {
     Ok(heap.alloc([byte; N])?.into())
@@ -39,13 +41,14 @@ impl World {
         // Finding out what was reclaimed is slow, so it is done only when the figures say that something was.
         if counters(&self.heap).0 + records_before != before.0 + self.records.len()
             || counters(&self.heap).1 != before.1
+            || self.leases.iter().any(|(lease, ..)| !self.heap.contains(lease.handle()))
         {
             self.follow_reclaim(false);
         }
     }
 
     /// Mostly a live handle.
-    fn pick(&mut self) -> AnyHandle {
+    pub fn pick(&mut self) -> AnyHandle {
         while !self.handles.is_empty() {
             let position = self.rng.usize(..self.handles.len());
             if self.records.contains_key(&self.handles[position]) || self.rng.u8(..16) == 0 {
@@ -148,12 +151,12 @@ impl World {
             None if handle == AnyHandle::default() => Some(Error::Foreign),
             None => Some(Error::Stale),
             Some(_) if self.is_leased(handle) => Some(Error::Leased),
-            Some(record) => (record.lifetime == Lifetime::Counted).then_some(Error::Counted),
+            Some(record) => record.lifetime.is_counted().then_some(Error::Counted),
         }
     }
 
     fn free(&mut self) {
-        let handle = self.pick();
+        let handle = self.pick_settled();
         let outcome = match (self.heap.downcast::<[u8]>(handle), self.heap.downcast::<CacheLine>(handle)) {
             (Some(bytes), _) => self.heap.free(bytes),
             (_, Some(line)) => {
@@ -173,8 +176,11 @@ impl World {
             self.records.clear();
         } else {
             let group = Group(self.rng.u16(..3));
+            if self.records.values().any(|record| record.lifetime == Lifetime::Shared) {
+                self.reclaim();
+            }
             self.heap.free_group(group);
-            self.records.retain(|_, record| record.group != group || record.lifetime == Lifetime::Counted);
+            self.records.retain(|_, record| record.group != group || record.lifetime.is_counted());
             self.follow_reclaim(true);
         }
         self.heap.set_group(Group(self.rng.u16(..3)));
@@ -227,8 +233,14 @@ impl World {
             return;
         };
         match outcome {
-            Ok(()) => self.records.get_mut(&handle).unwrap().lifetime = Lifetime::Counted,
-            Err(Error::Stale) => assert!(self.is_leased(handle) || self.unowned().contains(&handle)),
+            Ok(()) => {
+                let lifetime = &mut self.records.get_mut(&handle).unwrap().lifetime;
+                *lifetime = match *lifetime {
+                    Lifetime::Manual | Lifetime::Counted => Lifetime::Counted,
+                    Lifetime::Managed | Lifetime::Shared => Lifetime::Shared,
+                };
+            }
+            Err(Error::Stale) => assert!(self.unowned().contains(&handle)),
             Err(error) => self.accept_refusal(&error, 0),
         }
     }
@@ -247,14 +259,17 @@ impl World {
     }
 
     fn manage_or_regroup(&mut self) {
-        let (handle, group) = (self.pick(), Group(self.rng.u16(..3)));
+        let (handle, group) = (self.pick_settled(), Group(self.rng.u16(..3)));
         let Some(record) = self.records.get_mut(&handle) else {
             return assert!(self.heap.manage(handle).is_err() && self.heap.regroup(handle, group).is_err());
         };
         if self.rng.bool() {
-            self.heap.regroup(handle, group).unwrap();
-            record.group = group;
-        } else if record.lifetime == Lifetime::Counted {
+            match self.heap.regroup(handle, group) {
+                Ok(()) => record.group = group,
+                Err(Error::Stale) => assert!(self.unowned().contains(&handle)),
+                Err(error) => self.accept_refusal(&error, 0),
+            }
+        } else if record.lifetime.is_counted() {
             assert_eq!(self.heap.manage(handle), Err(Error::Counted));
         } else {
             self.heap.manage(handle).unwrap();
@@ -263,7 +278,7 @@ impl World {
     }
 
     fn replace(&mut self) {
-        let handle = self.pick();
+        let handle = self.pick_settled();
         let obstacle = self.obstacle(handle);
         let (outcome, value) = if self.rng.bool() {
             let (node, value) = self.new_node();
@@ -306,7 +321,7 @@ impl World {
     fn step(&mut self) {
         let limit = self.heap.stats().budget >> self.rng.usize(1..16);
         let step = self.heap.compact_step(StepLimit::bytes(limit));
-        assert!(step.moved_bytes <= limit + 1024, "{step:?} in a step of {limit} B");
+        assert!(step.moved_bytes <= limit.max(LARGEST_POOL) + 1024, "{step:?} in a step of {limit} B");
     }
 
     fn compact(&mut self) {
@@ -332,25 +347,33 @@ impl World {
     }
 
     fn collect(&mut self) {
-        self.heap.reclaim();
-        self.follow_reclaim(true);
+        self.reclaim();
         let named = [self.pick(), self.pick()];
-        let is_root =
-            |handle, record: &Record| record.lifetime != Lifetime::Managed || self.is_leased(handle);
+        let is_root = |handle, record: &Record| record.lifetime == Lifetime::Manual || self.is_leased(handle);
         let mut pending: Vec<_> =
             self.records.iter().filter(|(it, record)| is_root(**it, record)).map(|(it, _)| *it).collect();
-        pending.extend(named);
+        pending.extend(self.owned_from_outside().chain(named));
         let mut reached = BTreeSet::new();
         while let Some(handle) = pending.pop() {
             if let Some(record) = self.records.get(&handle).filter(|_| reached.insert(handle)) {
                 pending.extend(record.value.targets());
             }
         }
+        let before = self.records.len();
+        self.records
+            .retain(|handle, record| record.lifetime != Lifetime::Managed || reached.contains(handle));
         assert_eq!(
             self.heap.collect(|roots| roots.add(&named[..])).freed_objects,
-            self.records.len() - reached.len()
+            before - self.records.len()
         );
-        self.records.retain(|handle, _| reached.contains(handle));
+        let is_mortal =
+            |handle, record: &Record| record.lifetime == Lifetime::Counted || !reached.contains(&handle);
+        for handle in self.unowned_where(is_mortal) {
+            if is_mortal(handle, &self.records[&handle]) {
+                assert!(!self.heap.contains(handle));
+                self.records.remove(&handle);
+            }
+        }
         self.follow_reclaim(true);
     }
 

@@ -19,6 +19,14 @@ enum Lifetime {
     Manual,
     Counted,
     Managed,
+    /// Managed and counted. It is merely managed again once its last owner is reclaimed.
+    Shared,
+}
+
+impl Lifetime {
+    fn is_counted(self) -> bool {
+        matches!(self, Self::Counted | Self::Shared)
+    }
 }
 
 struct Record {
@@ -90,23 +98,25 @@ impl World {
         }
     }
 
-    /// The counted objects that nothing owns or leases any more, and those that only they owned.
-    fn unowned(&self) -> Vec<AnyHandle> {
+    fn owned_from_outside(&self) -> impl Iterator<Item = AnyHandle> {
+        self.owners.iter().map(AnyHandle::from).chain(self.byte_owners.iter().map(AnyHandle::from))
+    }
+
+    /// The counted objects that nothing owns any more, and those that only the mortal ones among them owned.
+    fn unowned_where(&self, is_mortal: impl Fn(AnyHandle, &Record) -> bool) -> Vec<AnyHandle> {
         let mut owners: BTreeMap<AnyHandle, usize> = BTreeMap::new();
-        let outside =
-            self.owners.iter().map(AnyHandle::from).chain(self.byte_owners.iter().map(AnyHandle::from));
-        let leased = self.leases.iter().map(|(lease, ..)| lease.handle().into());
-        for owned in
-            outside.chain(leased).chain(self.records.values().filter_map(|record| record.value.child()))
+        for owned in self.owned_from_outside().chain(self.records.values().filter_map(|it| it.value.child()))
         {
             *owners.entry(owned).or_default() += 1;
         }
-        let counted = self.records.iter().filter(|(_, record)| record.lifetime == Lifetime::Counted);
+        let counted = self.records.iter().filter(|(_, record)| record.lifetime.is_counted());
         let mut unowned: Vec<_> =
             counted.map(|(&handle, _)| handle).filter(|it| !owners.contains_key(it)).collect();
         let mut next = 0;
-        while let Some(handle) = unowned.get(next) {
-            if let Some(child) = self.records[handle].value.child().filter(|it| self.records.contains_key(it))
+        while let Some(&handle) = unowned.get(next) {
+            let record = &self.records[&handle];
+            if let Some(child) = record.value.child().filter(|it| self.records.contains_key(it))
+                && is_mortal(handle, record)
             {
                 *owners.get_mut(&child).unwrap() -= 1;
                 unowned.extend((owners[&child] == 0).then_some(child));
@@ -116,21 +126,41 @@ impl World {
         unowned
     }
 
+    fn unowned(&self) -> Vec<AnyHandle> {
+        self.unowned_where(|_, record| record.lifetime == Lifetime::Counted)
+    }
+
     /// Any call that makes room or compacts may have reclaimed some of the unowned objects. After one that
     /// promises to, they are `all` gone.
     fn follow_reclaim(&mut self, all: bool) {
         for handle in self.unowned() {
-            if all || !self.heap.contains(handle) {
+            let record = self.records.get_mut(&handle).unwrap();
+            if record.lifetime == Lifetime::Shared {
+                record.lifetime = if all { Lifetime::Managed } else { Lifetime::Shared };
+            } else if all || !self.heap.contains(handle) {
                 assert!(!self.heap.contains(handle));
                 self.records.remove(&handle);
             }
         }
     }
 
-    fn check_everything(&mut self) {
-        self.heap.verify().unwrap();
+    fn reclaim(&mut self) {
         self.heap.reclaim();
         self.follow_reclaim(true);
+    }
+
+    /// As `pick`, and the model is sure whether the object is still counted.
+    fn pick_settled(&mut self) -> AnyHandle {
+        let handle = self.pick();
+        if self.records.get(&handle).is_some_and(|record| record.lifetime == Lifetime::Shared) {
+            self.reclaim();
+        }
+        handle
+    }
+
+    fn check_everything(&mut self) {
+        self.heap.verify().unwrap();
+        self.reclaim();
         for &handle in &self.handles {
             assert_eq!(self.heap.contains(handle), self.records.contains_key(&handle));
         }
@@ -151,7 +181,7 @@ impl World {
         );
         assert_eq!(stats.leases, self.leases.len());
         // An object that was freed while leased still counts, and the model has no record of it.
-        if self.leases.is_empty() && self.byte_owners.iter().all(|it| self.records.contains_key(&it.into())) {
+        if self.leases.iter().all(|(lease, ..)| self.records.contains_key(&lease.handle().into())) {
             assert_eq!(stats.live_objects, self.records.len());
             assert_eq!(stats.live_bytes, self.records.values().map(|record| record.value.bytes()).sum());
         }
