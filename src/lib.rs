@@ -56,6 +56,7 @@ pub use memory::poison::POISON;
 pub use reference::{AnyHandle, AnyLink, Handle, Lease, Link, Reference, Strong, Weak};
 #[doc(hidden)]
 pub use reflect::derive_support;
+pub use reflect::{DynObject, Implements};
 pub use reflect::{Field, Holds, Object, ReferenceKind, Visitor, VisitorMut};
 pub use schedule::{Reason, Schedule, Scheduled};
 /// ```
@@ -74,6 +75,7 @@ pub use schedule::{Reason, Schedule, Scheduled};
 /// ```
 ///
 pub use snugheap_derive::Object;
+pub use store::Referent;
 pub use store::Roots;
 pub use types::Storable;
 

@@ -6,7 +6,7 @@ use syn::ext::IdentExt;
 use syn::{Ident, Member};
 
 use crate::input::{Field, Input, Variant};
-use crate::{acyclic, bounds};
+use crate::{acyclic, bounds, implements};
 
 /// How many parts the library's `Composite` takes.
 const PARTS_PER_COMPOSITE: usize = 4;
@@ -25,6 +25,7 @@ pub fn object(input: &Input) -> TokenStream {
         (visit(input, &visitor, Access::Shared), visit(input, &visitor, Access::Mutable));
     let (identity, assertion) = (acyclic::identity(input), acyclic::assertion(input));
     let early_check = acyclic::early_check(input);
+    let (casts, trait_impls) = (implements::casts(input), implements::impls(input, &generics));
     quote! {
         #[automatically_derived]
         #[allow(deprecated)]
@@ -35,6 +36,7 @@ pub fn object(input: &Input) -> TokenStream {
                 true #(& <#types as #library::Object>::LEAF)*
             };
             const IDENTITY: ::core::option::Option<#support::Identity> = #identity;
+            const CASTS: &'static [#support::Cast] = #casts;
 
             #[inline]
             fn visit(&self, #visitor: &mut dyn #library::Visitor) {
@@ -51,6 +53,7 @@ pub fn object(input: &Input) -> TokenStream {
             }
         }
 
+        #trait_impls
         #early_check
     }
 }

@@ -3,11 +3,12 @@
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::quote;
 use syn::meta::ParseNestedMeta;
+use syn::parse::Parse;
 use syn::punctuated::Punctuated;
 use syn::spanned::Spanned;
 use syn::{
     Attribute, Data, DeriveInput, Error, Fields, Generics, Ident, LitStr, Member, Meta, Path, Result, Token,
-    Type, WherePredicate, parse_quote,
+    Type, WherePredicate, parenthesized, parse_quote,
 };
 
 /// A struct or an enum that `Object` can be derived for.
@@ -20,6 +21,8 @@ pub struct Input<'a> {
     /// Where `acyclic` is written, if it is.
     pub acyclic: Option<Span>,
     pub bound: Option<Punctuated<WherePredicate, Token![,]>>,
+    /// The trait objects that the type can be reached as.
+    pub implements: Vec<Type>,
     /// The path to the `snugheap` crate.
     pub library: Path,
 }
@@ -45,6 +48,7 @@ impl<'a> Input<'a> {
             ));
         }
         let (mut acyclic, mut bound, mut library) = (None, None, None);
+        let mut implements = Vec::new();
         for_each_option(&item.attrs, |option| {
             if option.path.is_ident("acyclic") {
                 set_flag(&mut acyclic, &option)
@@ -52,12 +56,15 @@ impl<'a> Input<'a> {
                 let predicates =
                     option.value()?.parse::<LitStr>()?.parse_with(Punctuated::parse_terminated)?;
                 set_once(&mut bound, predicates, &option)
+            } else if option.path.is_ident("implements") {
+                parse_trait_objects(&option).map(|objects| implements.extend(objects))
             } else if option.path.is_ident("crate") {
                 set_once(&mut library, option.value()?.parse::<LitStr>()?.parse()?, &option)
             } else if option.path.is_ident("opaque") {
                 Err(option.error("`opaque` belongs on a field, not on the type"))
             } else {
-                Err(option.error("expected `acyclic`, `bound = \"..\"` or `crate = \"..\"`"))
+                Err(option
+                    .error("expected `acyclic`, `implements(..)`, `bound = \"..\"` or `crate = \"..\"`"))
             }
         })?;
         Ok(Self {
@@ -67,6 +74,7 @@ impl<'a> Input<'a> {
             packed: item.attrs.iter().any(is_repr_packed),
             acyclic,
             bound,
+            implements,
             library: library.unwrap_or_else(|| parse_quote!(::snugheap)),
         })
     }
@@ -130,6 +138,12 @@ fn parse_variants(data: &Data) -> Result<Vec<Variant<'_>>> {
              implement `Object` by hand",
         )),
     }
+}
+
+fn parse_trait_objects(option: &ParseNestedMeta) -> Result<Punctuated<Type, Token![,]>> {
+    let list;
+    parenthesized!(list in option.input);
+    list.parse_terminated(Type::parse, Token![,])
 }
 
 fn for_each_option(

@@ -3,6 +3,7 @@
 mod acyclic;
 mod bounds;
 mod expand;
+mod implements;
 mod input;
 
 use proc_macro::TokenStream;
@@ -18,6 +19,7 @@ use syn::{DeriveInput, parse_macro_input};
 /// |---|---|---|
 /// | `#[object(opaque)]` | a field | The field holds no references. It is never visited, and may be of any `Send + Sync + 'static` type. |
 /// | `#[object(acyclic)]` | the type | Compiles only if no cycle of `Strong` references can pass through the type. The proof trusts opaque fields and hand-written impls. |
+/// | `#[object(implements(dyn Brain))]` | the type | References to `dyn Brain` can lead to the type. It takes any number of traits, each named by `dyn_object!`. |
 /// | `#[object(bound = "T: Object")]` | the type | Replaces the inferred `Object` bounds. It may be empty. |
 /// | `#[object(crate = "engine::snugheap")]` | the type | The path to the library, if it is renamed or re-exported. |
 ///

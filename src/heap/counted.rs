@@ -6,8 +6,8 @@ use super::reach::sealed::Untyped;
 use crate::error::{AllocError, Error};
 use crate::reference::{Reference, Strong};
 use crate::reflect::Object;
-use crate::store::{Request, Vacancy};
-use crate::types::{Storable, TypeInfo};
+use crate::store::{Referent, Request, Vacancy};
+use crate::types::Storable;
 
 impl Heap {
     /// Makes the object counted, and returns an owner. From now on it lives until its last owner is gone.
@@ -25,12 +25,12 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline]
-    pub fn share<T: Storable + ?Sized>(
+    pub fn share<T: Referent + ?Sized>(
         &mut self,
         reference: impl Reference<Target = T>,
     ) -> Result<Strong<T>, Error> {
         let handle = reference.any();
-        let count = self.store.share(handle, TypeInfo::of::<T>(), &mut self.room)?;
+        let count = self.store.share(handle, T::INFO, &mut self.room)?;
         // SAFETY: `share` added this owner.
         Ok(unsafe { Strong::new(handle.typed(), count) })
     }
@@ -128,7 +128,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline]
-    pub fn upgrade<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<Strong<T>> {
+    pub fn upgrade<T: Referent + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<Strong<T>> {
         let count = self.alive(reference)?.count()?.add_owner()?;
         // SAFETY: `add_owner` added this owner.
         Some(unsafe { Strong::new(reference.any().typed(), count) })

@@ -3,7 +3,7 @@
 use super::Heap;
 use super::reach::sealed::Untyped;
 use crate::reference::{AnyHandle, Reference};
-use crate::types::Storable;
+use crate::store::Referent;
 
 /// Several references: a tuple of up to eight, of any types, or an array.
 ///
@@ -52,14 +52,14 @@ fn are_distinct<const N: usize>(mut handles: [AnyHandle; N]) -> bool {
     handles.is_sorted_by(|first, second| first < second)
 }
 
-impl<R: Reference<Target: Storable>, const N: usize> sealed::Sealed for [R; N] {}
+impl<R: Reference<Target: Referent>, const N: usize> sealed::Sealed for [R; N] {}
 
-impl<R: Reference<Target: Storable>, const N: usize> Disjoint for [R; N] {
+impl<R: Reference<Target: Referent>, const N: usize> Disjoint for [R; N] {
     type Objects<'heap> = [&'heap mut R::Target; N];
 
     #[inline]
     fn reach_all(self, heap: &mut Heap) -> Option<Self::Objects<'_>> {
-        let objects = self.map(|reference| heap.object(reference));
+        let objects = self.map(|reference| heap.object_mut(reference));
         (objects.iter().all(Option::is_some) && are_distinct(self.map(Untyped::any)))
             // SAFETY: as for `get_mut`, and the objects are distinct.
             .then(|| objects.map(|object| unsafe { object.expect("all were found").as_mut() }))
@@ -68,14 +68,14 @@ impl<R: Reference<Target: Storable>, const N: usize> Disjoint for [R; N] {
 
 macro_rules! tuples {
     ($(($($R:ident $field:tt),+))*) => {$(
-        impl<$($R: Reference<Target: Storable>),+> sealed::Sealed for ($($R,)+) {}
+        impl<$($R: Reference<Target: Referent>),+> sealed::Sealed for ($($R,)+) {}
 
-        impl<$($R: Reference<Target: Storable>),+> Disjoint for ($($R,)+) {
+        impl<$($R: Reference<Target: Referent>),+> Disjoint for ($($R,)+) {
             type Objects<'heap> = ($(&'heap mut $R::Target,)+);
 
             #[inline]
             fn reach_all(self, heap: &mut Heap) -> Option<Self::Objects<'_>> {
-                let mut objects = ($(heap.object(self.$field)?,)+);
+                let mut objects = ($(heap.object_mut(self.$field)?,)+);
                 // SAFETY: as for `get_mut`, and the objects are distinct.
                 are_distinct([$(self.$field.any()),+]).then(|| unsafe { ($(objects.$field.as_mut(),)+) })
             }

@@ -17,6 +17,7 @@ mod reach;
 mod release;
 mod replace;
 mod stats;
+mod upcast;
 #[cfg(test)]
 mod wear;
 

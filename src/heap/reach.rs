@@ -6,8 +6,8 @@ use core::ptr::NonNull;
 use super::Heap;
 use crate::error::Error;
 use crate::reference::{AnyHandle, Handle, Link, Place, Reference};
-use crate::store::{Found, Store};
-use crate::types::{Storable, TypeInfo};
+use crate::store::{Found, Referent, Store};
+use crate::types::TypeInfo;
 
 /// Any [`Reference`], or an [`AnyHandle`]: what the calls that need no type take.
 ///
@@ -24,7 +24,7 @@ pub trait AnyReference: Copy + sealed::Untyped {}
 impl<R: Copy + sealed::Untyped> AnyReference for R {}
 
 pub(super) mod sealed {
-    use super::{AnyHandle, Reference, Storable, TypeInfo};
+    use super::{AnyHandle, Reference, Referent, TypeInfo};
 
     pub trait Untyped {
         const TYPE: Option<&'static TypeInfo>;
@@ -32,8 +32,8 @@ pub(super) mod sealed {
         fn any(self) -> AnyHandle;
     }
 
-    impl<R: Reference<Target: Storable>> Untyped for R {
-        const TYPE: Option<&'static TypeInfo> = Some(TypeInfo::of::<R::Target>());
+    impl<R: Reference<Target: Referent>> Untyped for R {
+        const TYPE: Option<&'static TypeInfo> = Some(R::Target::INFO);
 
         #[inline]
         fn any(self) -> AnyHandle {
@@ -71,8 +71,8 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline(always)]
-    pub fn get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
-        self.store.get(reference.any(), hint_of(reference))
+    pub fn get<T: Referent + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
+        T::in_store(&self.store, reference.any(), hint_of(reference))
     }
 
     /// As [`get`](Self::get), to change the object.
@@ -85,8 +85,8 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline(always)]
-    pub fn get_mut<T: Storable + ?Sized>(&mut self, reference: impl Reference<Target = T>) -> Option<&mut T> {
-        self.store.get_mut(reference.any(), hint_of(reference))
+    pub fn get_mut<T: Referent + ?Sized>(&mut self, reference: impl Reference<Target = T>) -> Option<&mut T> {
+        T::in_store_mut(&mut self.store, reference.any(), hint_of(reference))
     }
 
     /// As [`get`](Self::get), but says why not.
@@ -102,8 +102,8 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline(always)]
-    pub fn try_get<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Result<&T, Error> {
-        self.get(reference).ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))
+    pub fn try_get<T: Referent + ?Sized>(&self, reference: impl Reference<Target = T>) -> Result<&T, Error> {
+        self.get(reference).ok_or_else(|| self.why_unreachable(reference.any(), T::INFO))
     }
 
     /// As [`get_mut`](Self::get_mut), but says why not.
@@ -119,13 +119,12 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline(always)]
-    pub fn try_get_mut<T: Storable + ?Sized>(
+    pub fn try_get_mut<T: Referent + ?Sized>(
         &mut self,
         reference: impl Reference<Target = T>,
     ) -> Result<&mut T, Error> {
-        let mut object = self
-            .object(reference)
-            .ok_or_else(|| self.why_unreachable(reference.any(), TypeInfo::of::<T>()))?;
+        let mut object =
+            self.object_mut(reference).ok_or_else(|| self.why_unreachable(reference.any(), T::INFO))?;
         // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
         Ok(unsafe { object.as_mut() })
     }
@@ -153,11 +152,11 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline]
-    pub fn link<T: Storable + ?Sized>(&self, reference: impl Reference<Target = T>) -> Link<T> {
+    pub fn link<T: Referent + ?Sized>(&self, reference: impl Reference<Target = T>) -> Link<T> {
         Link::new(reference.any(), self.store.place_of(reference.any().slot()))
     }
 
-    /// The typed handle, if the object is alive and is a `T`.
+    /// The typed handle, if the object is alive and is a `T`, or implements the trait `T`.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -167,16 +166,18 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     #[inline]
-    pub fn downcast<T: Storable + ?Sized>(&self, handle: AnyHandle) -> Option<Handle<T>> {
+    pub fn downcast<T: Referent + ?Sized>(&self, handle: AnyHandle) -> Option<Handle<T>> {
         Some(handle.typed::<T>()).filter(|&handle| self.contains(handle))
     }
 
+    /// As [`Self::get_mut`], without the borrow. The pointer is good until an object moves or dies, or this one
+    /// is reached again.
     #[inline(always)]
-    pub(super) fn object<T: Storable + ?Sized>(
-        &self,
+    pub(super) fn object_mut<T: Referent + ?Sized>(
+        &mut self,
         reference: impl Reference<Target = T>,
     ) -> Option<NonNull<T>> {
-        self.store.object(reference.any(), hint_of(reference))
+        self.get_mut(reference).map(NonNull::from)
     }
 
     /// A live object, which may be leased.
@@ -204,7 +205,7 @@ impl Heap {
     }
 }
 
-impl<R: Reference<Target: Storable>> Index<R> for Heap {
+impl<R: Reference<Target: Referent>> Index<R> for Heap {
     type Output = R::Target;
 
     #[inline(always)]
@@ -212,19 +213,19 @@ impl<R: Reference<Target: Storable>> Index<R> for Heap {
     fn index(&self, reference: R) -> &R::Target {
         match self.get(reference) {
             Some(object) => object,
-            None => self.panic_unreachable(reference.any(), TypeInfo::of::<R::Target>()),
+            None => self.panic_unreachable(reference.any(), R::Target::INFO),
         }
     }
 }
 
-impl<R: Reference<Target: Storable>> IndexMut<R> for Heap {
+impl<R: Reference<Target: Referent>> IndexMut<R> for Heap {
     #[inline(always)]
     #[track_caller]
     fn index_mut(&mut self, reference: R) -> &mut R::Target {
-        match self.object(reference) {
+        match self.object_mut(reference) {
             // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
             Some(mut object) => unsafe { object.as_mut() },
-            None => self.panic_unreachable(reference.any(), TypeInfo::of::<R::Target>()),
+            None => self.panic_unreachable(reference.any(), R::Target::INFO),
         }
     }
 }

@@ -1,5 +1,6 @@
 //! The counted owner.
 
+use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::{AnyHandle, Count, Handle, Queue, Rack, compare_by_handle};
@@ -65,6 +66,13 @@ impl<T: ?Sized> Strong<T> {
     pub fn owners(&self) -> usize {
         // SAFETY: HELD by this owner.
         unsafe { self.count().owners() }
+    }
+
+    /// Claims another type for the object. Each access checks the claim.
+    #[inline]
+    pub(crate) fn typed<U: ?Sized>(self) -> Strong<U> {
+        let owner = ManuallyDrop::new(self);
+        Strong { handle: owner.any().typed(), rack: owner.rack }
     }
 
     #[inline]

@@ -50,6 +50,7 @@ impl Identity {
         let role = match P::ROLE {
             Role::Composite => 1,
             Role::Reference(ReferenceKind::Strong) => 2,
+            Role::Open => 3,
             Role::Reference(_) | Role::Unknown => return Self::BLANK,
         };
         Self::BLANK
@@ -114,6 +115,7 @@ impl Search {
         let owned = match P::ROLE {
             Role::Composite => owned,
             Role::Reference(ReferenceKind::Strong) => true,
+            Role::Open => return true,
             Role::Reference(_) | Role::Unknown => return false,
         };
         self.reaches_root(P::A::IDENTITY, P::A::parts, owned)

@@ -8,8 +8,8 @@ use super::{Object, ReferenceKind};
 
 /// The kinds of reference that values of a type can hold.
 ///
-/// It is exact for derived and standard types, through any collection and any recursion. A hand-written
-/// impl counts as holding every kind, unless it sets [`Object::LEAF`].
+/// It is exact for derived and standard types, through any collection and any recursion. A trait object
+/// counts as holding every kind, and so does a hand-written impl unless it sets [`Object::LEAF`].
 ///
 /// ```
 /// use snugheap::{Holds, Link, Object, ReferenceKind};
@@ -136,7 +136,7 @@ fn expand<T: Object + ?Sized>(queue: &mut Queue<'_>) -> Holds {
 
 fn expand_parts<P: Parts>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {
     match P::ROLE {
-        Role::Unknown => Holds::EVERYTHING,
+        Role::Unknown | Role::Open => Holds::EVERYTHING,
         Role::Reference(kind) => Holds::only(kind),
         Role::Composite => {
             queue.add::<P::A>();

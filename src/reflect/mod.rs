@@ -8,11 +8,14 @@ mod holds;
 mod impls;
 mod object;
 mod parts;
+mod traits;
 mod visitor;
 
 pub use field::Field;
 pub use holds::Holds;
 pub use object::Object;
+pub(crate) use traits::Cast;
+pub use traits::{DynObject, Implements};
 pub use visitor::{ReferenceKind, Visitor, VisitorMut};
 
 /// What the code written by `#[derive(Object)]` calls. Not part of the stable interface.
@@ -20,7 +23,8 @@ pub use visitor::{ReferenceKind, Visitor, VisitorMut};
 pub mod derive_support {
     pub use super::acyclic::{Identity, IdentityOf, NotAnObject, lies_on_strong_cycle};
     pub use super::field::{PackedField, copy_packed, field};
-    pub use super::parts::{Composite, Part, Parts};
+    pub use super::parts::{AnyType, Composite, Part, Parts};
+    pub use super::traits::{Cast, Static};
     pub use memoffset::offset_of;
 }
 

@@ -2,7 +2,7 @@
 
 use super::acyclic::Identity;
 use super::parts::{Parts, Unknown};
-use super::{Field, Visitor, VisitorMut};
+use super::{Cast, Field, Visitor, VisitorMut};
 
 /// A type that can live in a heap: it can list the references that its values hold.
 ///
@@ -107,6 +107,10 @@ pub trait Object: Send + Sync + 'static {
     /// Tells derived types apart at compile time, where `TypeId`s cannot be compared.
     #[doc(hidden)]
     const IDENTITY: Option<Identity> = None;
+
+    /// For a type, the ways to its traits; for a trait, the ways from the types that it lists.
+    #[doc(hidden)]
+    const CASTS: &'static [Cast] = &[];
 
     /// Only the returned type matters: it acts as an associated type that has a default.
     #[doc(hidden)]

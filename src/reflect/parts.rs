@@ -11,6 +11,8 @@ use super::{Object, ReferenceKind};
 pub enum Role {
     /// A leaf, or a hand-written impl: there is nothing more to see.
     Unknown,
+    /// A trait object, which may be of any type at all.
+    Open,
     /// Values hold values of the part types, inline or in memory of their own.
     Composite,
     /// A reference. The first part of a `Strong` is the type that it owns.
@@ -40,12 +42,15 @@ macro_rules! marker_parts {
     };
 }
 
+/// The parts of a trait object.
+pub struct AnyType;
 pub(super) struct Unknown;
 pub(super) struct IsHandle;
 pub(super) struct IsLink;
 pub(super) struct IsWeak;
 pub(super) struct Owns<T: ?Sized>(pub(super) PhantomData<T>);
 
+marker_parts!([] AnyType, Role::Open, ());
 marker_parts!([] Unknown, Role::Unknown, ());
 marker_parts!([] IsHandle, Role::Reference(ReferenceKind::Handle), ());
 marker_parts!([] IsLink, Role::Reference(ReferenceKind::Link), ());

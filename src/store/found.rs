@@ -59,9 +59,8 @@ impl Store {
     /// The object that `handle` names, if it is of the `expected` type. It may be leased.
     #[inline]
     pub(crate) fn alive(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<Found<&Self>> {
-        self.at(handle.slot()).filter(|found| {
-            found.handle() == handle && expected.is_none_or(|info| info.id == found.info().id)
-        })
+        self.at(handle.slot())
+            .filter(|found| found.handle() == handle && expected.is_none_or(|info| info.admits(found.info())))
     }
 
     /// As [`Self::alive`], but says why not.

@@ -5,7 +5,7 @@ use core::mem::needs_drop;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use crate::reflect::{Field, Holds, Object, Visitor, VisitorMut};
+use crate::reflect::{Cast, Field, Holds, Object, Visitor, VisitorMut};
 
 /// What a heap can hold: a sized [`Object`], a slice of them, or `str`.
 ///
@@ -89,7 +89,7 @@ impl Items {
     }
 }
 
-/// A stored type. Each `unsafe fn` needs initialised items of it that nobody else is using.
+/// A stored type, or a trait that stands for some. Each `unsafe fn` needs initialised items of it that nobody else is using.
 pub struct TypeInfo {
     pub(crate) id: TypeId,
     pub(crate) name: fn() -> &'static str,
@@ -98,6 +98,8 @@ pub struct TypeInfo {
     pub(crate) is_array: bool,
     pub(crate) fields: &'static [Field],
     pub(super) holds: fn() -> Holds,
+    is_trait: bool,
+    casts: &'static [Cast],
     drop: Option<unsafe fn(Items)>,
     visit: unsafe fn(Items, &mut dyn Visitor),
     visit_mut: unsafe fn(Items, &mut dyn VisitorMut),
@@ -115,11 +117,40 @@ impl TypeInfo {
                 is_array: T::IS_ARRAY,
                 fields: T::FIELDS,
                 holds: Holds::of::<T>,
+                is_trait: false,
+                casts: T::CASTS,
                 drop: if needs_drop::<T>() { Some(drop_items::<T>) } else { None },
                 visit: visit_items::<T>,
                 visit_mut: visit_items_mut::<T>,
             }
         }
+    }
+
+    /// What a reference to `D` expects. No object has this type, so it has no items to drop or visit.
+    #[inline(always)]
+    pub(crate) const fn of_trait<D: Object + ?Sized>() -> &'static Self {
+        &const {
+            Self {
+                id: TypeId::of::<D>(),
+                name: type_name::<D>,
+                is_trait: true,
+                casts: D::CASTS,
+                ..*Self::of::<()>()
+            }
+        }
+    }
+
+    /// Whether a reference that expects this type may lead to an object of the type `found`.
+    #[inline(always)]
+    pub(crate) fn admits(&self, found: &Self) -> bool {
+        self.id == found.id || self.is_trait && self.cast_from(found).is_some()
+    }
+
+    /// The way from a stored type to this trait, which either of the two may have listed.
+    #[inline]
+    pub(crate) fn cast_from(&self, found: &Self) -> Option<&'static Cast> {
+        let search = |casts: &'static [Cast]| casts.iter().find(|cast| cast.leads(found.id, self.id));
+        search(found.casts).or_else(|| search(self.casts))
     }
 
     #[inline(always)]

@@ -4,6 +4,7 @@ mod acyclic;
 mod fields;
 mod generics;
 mod holds;
+mod traits;
 mod visits;
 
 use snugheap::{AnyHandle, AnyLink, Handle, Link, Object, ReferenceKind};

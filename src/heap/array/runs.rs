@@ -245,7 +245,7 @@ impl Heap {
         self.reserve(array, more)?;
         // Making room may have moved either of them, or reclaimed it.
         self.edit(other)?;
-        let source = self.object(other).ok_or(Error::Stale)?.cast::<A::Item>();
+        let source = self.store.object::<A>(other.any(), None).ok_or(Error::Stale)?.cast::<A::Item>();
         // SAFETY: there is room. The source's items lie apart from that room, even in the same array, and
         // two valid values make one.
         unsafe { add_clones(self.edit(array)?, NonNull::slice_from_raw_parts(source, more).as_ref()) };
