@@ -3,7 +3,7 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::compact::{Compaction, StepLimit};
+use crate::compact::{Compaction, Pace, StepLimit};
 use crate::heap::{Heap, Outlook};
 
 /// Waste is worth a cycle of steps once it is this part of the used bytes. A cycle's work follows the
@@ -215,11 +215,13 @@ impl Schedule {
         } else if let Some(reason) = self.reason_for_cycle(&outlook) {
             reason
         } else {
-            let compaction = outlook.has_chores.then(|| heap.scheduled_step(self.frame_limit, false))?;
+            let compaction =
+                outlook.has_chores.then(|| heap.scheduled_step(self.frame_limit, Pace::Chores))?;
             return Some(Scheduled { reason: Reason::Upkeep, compaction });
         };
         self.cycle = Some(reason);
-        Some(self.conclude(reason, heap.scheduled_step(self.frame_limit, true)))
+        let pace = if reason == Reason::Pressure { Pace::Pressed } else { Pace::Scheduled };
+        Some(self.conclude(reason, heap.scheduled_step(self.frame_limit, pace)))
     }
 
     /// Call at a moment that can take a few milliseconds, such as a door or a save. It takes one step
@@ -239,8 +241,9 @@ impl Schedule {
         self.heed_ended_leases(heap);
         let outlook = heap.outlook(self.checkpoint_limit);
         let is_worth_it = outlook.waste > TRIFLING_BYTES || outlook.has_chores || heap.is_compacting();
-        is_worth_it
-            .then(|| self.conclude(Reason::Checkpoint, heap.scheduled_step(self.checkpoint_limit, true)))
+        is_worth_it.then(|| {
+            self.conclude(Reason::Checkpoint, heap.scheduled_step(self.checkpoint_limit, Pace::Scheduled))
+        })
     }
 
     /// Call between unloading one level and loading the next. It always [compacts fully](Heap::compact).

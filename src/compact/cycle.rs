@@ -30,13 +30,18 @@ pub(super) enum Phase {
     },
 }
 
-/// What a step does beyond going on with a cycle that is under way.
-#[derive(Clone, Copy)]
-pub(crate) struct Pace {
-    /// If not, it only reclaims and fixes links.
-    pub(crate) may_begin_moving: bool,
-    /// While released objects are left waiting, it also drops as many as the program has added meanwhile.
-    pub(crate) keeps_up: bool,
+/// Who takes a step, and so what it does beyond going on with a cycle that is under way.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Pace {
+    /// The program. It begins a cycle if there is anything to gain.
+    Plain,
+    /// The schedule. While released objects are left waiting, it also drops as many as have been added.
+    Scheduled,
+    /// The schedule, only to reclaim and fix links.
+    Chores,
+    /// The schedule, when room is short. The heap keeps its pages, and while it has no large free piece,
+    /// blocks go to any hole that fits, which gains a byte for each byte moved.
+    Pressed,
 }
 
 impl Compactor {
@@ -108,7 +113,7 @@ impl Compactor {
         let used_before = store.used_bytes();
         // A program may release objects faster than its steps drop them, so the wait has a bound.
         let mut awaited = self.awaited.take().unwrap_or(store.live_objects());
-        if let Some((objects, bytes)) = self.backlog.take().filter(|_| pace.keeps_up) {
+        if let Some((objects, bytes)) = self.backlog.take().filter(|_| pace != Pace::Plain) {
             let added = store.live_objects().saturating_sub(objects).saturating_mul(RELEASE);
             let added =
                 added.saturating_add(store.live_bytes().saturating_sub(bytes).saturating_mul(DROPPED_BYTE));
@@ -122,16 +127,20 @@ impl Compactor {
         if !self.is_mid_cycle() {
             if awaited > 0 && store.has_objects_to_drop() {
                 self.awaited = Some(awaited);
-            } else if pace.may_begin_moving && self.gain(store, limit) > 0 {
+            } else if pace != Pace::Chores && self.gain(store, limit) > 0 {
                 self.begin_blocks(store);
-            } else if self.has_stale_links(store) || (pace.may_begin_moving && store.surplus_bytes() > 0) {
+            } else if self.has_stale_links(store) || (pace != Pace::Chores && store.surplus_bytes() > 0) {
                 self.begin_links(store);
             } else {
                 report.done = true;
             }
         }
         if self.is_mid_cycle() {
+            let is_pressed = pace == Pace::Pressed;
+            self.stranded.fills_holes = is_pressed && store.large_piece() < store.spare_bytes() / 2;
+            self.keeps_pages = is_pressed;
             self.run(store, meter, &mut report);
+            (self.stranded.fills_holes, self.keeps_pages) = (false, false);
         }
         Compaction { reclaimed_bytes: used_before.saturating_sub(store.used_bytes()), ..report }
     }
@@ -197,7 +206,11 @@ impl Compactor {
             Phase::Pages { front } => {
                 let most = meter.allowance(1).saturating_mul(RETURNED_PER_BYTE).max(MIN_RETURN);
                 // A front that has grown since the last step is in use again.
-                let returned = if store.committed_front() > front { 0 } else { store.return_pages(most) };
+                let returned = if self.keeps_pages || store.committed_front() > front {
+                    0
+                } else {
+                    store.return_pages(most)
+                };
                 meter.spend(returned / RETURNED_PER_BYTE);
                 self.phase =
                     if returned == 0 { Phase::Idle } else { Phase::Pages { front: store.committed_front() } };

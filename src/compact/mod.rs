@@ -29,6 +29,8 @@ pub(crate) struct Compactor {
     backlog: Option<(usize, usize)>,
     /// Objects have moved since the links were last fixed.
     links_are_stale: bool,
+    /// The step in hand gives no pages back.
+    keeps_pages: bool,
     settled: Settled,
     refusals: Refusals,
     credit: Credit,
@@ -54,6 +56,7 @@ impl Compactor {
             awaited: None,
             backlog: None,
             links_are_stale: false,
+            keeps_pages: false,
             settled: Settled::default(),
             refusals: Refusals::default(),
             credit: Credit::default(),

@@ -23,6 +23,8 @@ pub(super) struct Stranded {
     pub(super) smallest_skipped: Option<usize>,
     /// The offset up to which their pages have been given back. Zero if none has.
     pub(super) discarded_to: usize,
+    /// The step in hand moves blocks to any hole, and slides only those that fit none.
+    pub(super) fills_holes: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -56,7 +58,7 @@ impl Stranded {
             return self.leave(stop, meter);
         }
         match meter.admit(price, stop.cargo() == Cargo::Shared) {
-            _ if is_in_place && self.bytes < stop.packed_bytes() => stop.slide(),
+            _ if is_in_place && !self.fills_holes && self.bytes < stop.packed_bytes() => stop.slide(),
             Admission::NextStep => return Progress::Paused,
             Admission::Never if is_in_place => stop.pass(),
             Admission::Never => {
@@ -69,7 +71,12 @@ impl Stranded {
             }
             Admission::Now => {
                 let (offset, bytes, mut has_moved) = (stop.offset(), stop.packed_bytes(), !is_in_place);
-                if self.bytes < bytes {
+                if self.fills_holes {
+                    match stop.move_to_hole(|_| true) {
+                        Ok(()) => has_moved = true,
+                        Err(stop) => stop.slide(),
+                    }
+                } else if self.bytes < bytes {
                     stop.slide();
                 } else {
                     match stop.move_to_large_hole(BACKFILL_CANDIDATES, |hole| hole < offset) {

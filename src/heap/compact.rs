@@ -42,7 +42,7 @@ impl Heap {
     /// ```
     pub fn compact_step(&mut self, limit: StepLimit) -> Compaction {
         self.room.compactor.heed_ended_leases(&self.store);
-        self.room.compactor.step(&mut self.store, limit, Pace { may_begin_moving: true, keeps_up: false })
+        self.room.compactor.step(&mut self.store, limit, Pace::Plain)
     }
 
     /// Whether a cycle of steps has begun and not yet ended.
@@ -115,8 +115,8 @@ impl Heap {
     }
 
     /// A step that keeps up with the objects that the program releases, however many those are.
-    pub(crate) fn scheduled_step(&mut self, limit: StepLimit, may_begin_moving: bool) -> Compaction {
-        self.room.compactor.step(&mut self.store, limit, Pace { may_begin_moving, keeps_up: true })
+    pub(crate) fn scheduled_step(&mut self, limit: StepLimit, pace: Pace) -> Compaction {
+        self.room.compactor.step(&mut self.store, limit, pace)
     }
 }
 

@@ -185,6 +185,7 @@ impl Store {
     /// The same for an object that needs a body, if it is of a usual size and a free block is at hand.
     #[inline]
     fn claim_body_quickly(&mut self, request: Request, bytes: usize) -> Option<Claim> {
+        self.types.quick_ledger(request.info)?;
         let plan = Plan::new(request.info, bytes, request.align, true, Reason::Size);
         let block = self.region.allocate(plan.block_bytes(), Role::Held.tag())?;
         // SAFETY: the block is new, and has the planned size.
