@@ -7,7 +7,7 @@ use snugheap::{AnyHandle, Heap, StepLimit};
 
 use crate::case::{Case, Figure, Round, Target, Work};
 use crate::ring;
-use crate::stores::{MIB, Store, age, seeded, shuffled};
+use crate::stores::{MIB, Store, seeded, shuffled};
 
 const USED_BYTES: usize = 380 * MIB;
 const STEP: Duration = Duration::from_micros(250);
@@ -27,7 +27,14 @@ enum Contents {
 struct Recipe {
     contents: Contents,
     aged: bool,
-    prefault: bool,
+    pages: Pages,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Pages {
+    Default,
+    Huge,
+    Prefaulted,
 }
 
 impl Recipe {
@@ -38,7 +45,12 @@ impl Recipe {
             Contents::Arrays => "arrays",
         };
         let age = if self.aged { "aged" } else { "fresh" };
-        format!("380 MiB of {contents}, {age}, {}", if self.prefault { "prefaulted" } else { "default" })
+        let pages = match self.pages {
+            Pages::Default => "default",
+            Pages::Huge => "huge pages",
+            Pages::Prefaulted => "prefaulted",
+        };
+        format!("380 MiB of {contents}, {age}, {pages}")
     }
 
     /// The same `seed` gives the same size.
@@ -56,13 +68,19 @@ impl Recipe {
 
     /// The heap, and its survivors with their seeds.
     fn half_freed(self) -> (Heap, Vec<(AnyHandle, u16)>) {
-        let mut heap = Heap::builder().budget(512 * MIB).prefault(self.prefault).build().unwrap();
+        let builder = Heap::builder().budget(512 * MIB).prefault(self.pages == Pages::Prefaulted);
+        let mut heap =
+            if self.pages == Pages::Huge { builder.huge_pages(true) } else { builder }.build().unwrap();
         let (mut rng, mut objects) = (seeded(), Vec::new());
         while heap.stats().used_bytes < USED_BYTES {
             objects.extend((0..256).map(|_| rng.u16(..)).map(|seed| (self.add(&mut heap, seed), seed)));
         }
-        if self.aged {
-            age(&mut heap, objects.iter().map(|&(handle, _)| handle));
+        // Ageing replaces a random half, twice.
+        for _ in 0..if self.aged { 2 } else { 0 } {
+            rng.shuffle(&mut objects);
+            let half = objects.len() / 2;
+            objects[..half].iter().for_each(|&(handle, _)| heap.free(handle).unwrap());
+            objects[..half].iter_mut().for_each(|(handle, seed)| *handle = self.add(&mut heap, *seed));
         }
         objects.retain(|&(handle, _)| rng.bool() || heap.free(handle).map(|()| false).unwrap());
         if self.contents == Contents::Linked {
@@ -132,14 +150,15 @@ fn pauses(name: &str, ours: &[Round], full: &[Round]) -> Vec<Figure> {
 }
 
 pub fn cases() -> Vec<Case> {
-    let recipe = |contents, aged, prefault| Recipe { contents, aged, prefault };
+    let recipe = |contents, aged, pages| Recipe { contents, aged, pages };
     let recipes = [
-        recipe(Contents::Objects, false, false),
-        recipe(Contents::Objects, true, false),
-        recipe(Contents::Linked, false, false),
-        recipe(Contents::Arrays, false, false),
-        recipe(Contents::Objects, false, true),
-        recipe(Contents::Objects, true, true),
+        recipe(Contents::Objects, false, Pages::Default),
+        recipe(Contents::Objects, true, Pages::Default),
+        recipe(Contents::Linked, false, Pages::Default),
+        recipe(Contents::Arrays, false, Pages::Default),
+        recipe(Contents::Objects, false, Pages::Huge),
+        recipe(Contents::Objects, true, Pages::Huge),
+        recipe(Contents::Objects, false, Pages::Prefaulted),
     ];
     let full = recipes.map(|recipe| {
         Case::new(format!("compact/{}", recipe.name()), 1, move || at_once(recipe))

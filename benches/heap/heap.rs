@@ -13,6 +13,7 @@ mod calls;
 mod case;
 mod churn;
 mod compaction;
+mod full;
 mod game;
 mod iteration;
 mod lifetimes;
@@ -40,6 +41,7 @@ fn cases() -> Vec<Case> {
         ring::cases,
         replay::cases,
         compaction::cases,
+        full::cases,
         lifetimes::cases,
         iteration::cases,
         arrays::cases,

@@ -99,7 +99,8 @@ pub fn cases() -> Vec<Case> {
             .target(Target::Rate(5.0)),
         Case::new("ring/Handle, after compact", NODES, move || {
             heap_walk(compact, |heap, at| &heap[at.handle()])
-        }),
+        })
+        .target(Target::Time(1.25)),
     ];
     cases.map(|case| case.peer("raw pointers", raw_walk)).into()
 }

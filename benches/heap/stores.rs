@@ -33,9 +33,9 @@ impl Store for Heap {
     type Key<T: Object> = Handle<T>;
     type Link<T: Object> = Link<T>;
 
-    /// Default settings, and room to spare.
+    /// Room to spare, and huge pages, as mimalloc gives the peers.
     fn empty() -> Self {
-        Heap::new(1024 * MIB).unwrap()
+        Heap::builder().budget(1024 * MIB).huge_pages(true).build().unwrap()
     }
     #[inline(always)]
     fn add<T: Object>(&mut self, value: T) -> Handle<T> {
