@@ -1,54 +1,76 @@
 //! Each call of the model test, made on the heap and on the model.
 
+use std::any::Any;
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use snugheap::{AnyHandle, Error, Group, Handle, Heap, Link, Object, StepLimit};
+use snugheap::inspect::SpanKind;
+use snugheap::{AnyHandle, Error, Group, Handle, Heap, Lease, Link, Schedule, StepLimit, Storable, Strong};
 
-use super::objects::{Aligned, CacheLine, NUMBERS, Node, Nothing, Value, with_numbered_type};
-use super::{Lifetime, Record, World};
+use super::coverage::Case;
+use super::objects::{Node, PLAIN_TYPES, TypeNumber, Value};
+use super::{Lifetime, Loan, Record, Tour, World};
 
-pub const KINDS_OF_CALL: u32 = 1000;
+const LARGEST_SLOT: usize = 256;
 /// A step may move one pool, however small its limit.
 const LARGEST_POOL: usize = 16 << 10;
 
-fn alloc_numbered<const N: usize>(heap: &mut Heap, byte: u8) -> Result<AnyHandle, Error> {
-    Ok(heap.alloc([byte; N])?.into())
-}
+type Call = fn(&mut World<'_>);
 
-impl World {
-    /// `kind` is below [`KINDS_OF_CALL`]. The call's arguments come from the world's generator.
-    pub fn make_a_call(&mut self, kind: u32) {
-        let counters = |heap: &Heap| (heap.stats().live_objects, heap.stats().compactions);
-        let (before, records_before) = (counters(&self.heap), self.records.len());
-        match kind {
-            0..420 => self.allocate(),
-            420..620 => self.free(),
-            620..760 => self.edit_array(),
-            760..790 => self.share(),
-            790..815 => self.drop_an_owner(),
-            815..845 => self.manage_or_regroup(),
-            845..860 => self.replace(),
-            860..880 => self.lease_or_return(),
-            880..965 => self.step(),
-            965..970 => self.compact(),
-            970..974 => self.compact_in_order(),
-            974..977 => drop(self.heap.move_everything()),
-            977..982 => self.collect(),
-            982..990 => self.take_all_that_is_available(),
-            990..997 => self.typical_len = self.heap.stats().budget >> self.rng.usize(5..12),
-            _ => self.free_many(),
-        }
-        // Finding out what was reclaimed is slow, so it is done only when the figures say that something was.
-        if counters(&self.heap).0 + records_before != before.0 + self.records.len()
-            || counters(&self.heap).1 != before.1
-            || self.leases.iter().any(|(lease, ..)| !self.heap.contains(lease.handle()))
+/// Each call, after how often it comes.
+const CALLS: &[(u32, Call)] = &[
+    (420, |world| world.allocate()),
+    (10, |world| world.allocate_counted()),
+    (5, |world| world.allocate_a_burst()),
+    (200, |world| world.free()),
+    (3, |world| world.free_many()),
+    (3, |world| world.free_most_of_a_type()),
+    (140, |world| world.edit_bytes()),
+    (10, |world| world.edit_units()),
+    (30, |world| world.share()),
+    (30, |world| world.drop_an_owner()),
+    (30, |world| world.manage_or_regroup()),
+    (25, |world| world.replace()),
+    (25, |world| world.lease_or_return()),
+    (40, |world| world.advance_the_cursor()),
+    (80, |world| world.step()),
+    (5, |world| world.tick_a_schedule()),
+    (5, |world| world.compact()),
+    (4, |world| world.compact_in_order()),
+    (3, |world| _ = world.heap.move_everything()),
+    (4, |world| world.collect()),
+    (8, |world| world.take_all_that_is_available()),
+    (7, |world| world.typical_len = (world.heap.stats().budget >> world.rng.usize(5..12)).max(8)),
+    (2, |world| world.typical_len = LARGEST_SLOT + 16),
+    (3, |world| _ = world.heap.set_group(Group(world.rng.u16(..3)))),
+];
+
+impl World<'_> {
+    /// `choice` picks the call. Its arguments come from the world's generator.
+    pub fn make_a_call(&mut self, choice: u32) {
+        let mut ticket = choice % CALLS.iter().map(|(weight, _)| weight).sum::<u32>();
+        let (_, call) = CALLS
+            .iter()
+            .find(|(weight, _)| ticket.checked_sub(*weight).map(|rest| ticket = rest).is_none())
+            .unwrap();
+        self.follow(*call);
+    }
+
+    /// Makes a call, and finds out what it has reclaimed.
+    fn follow(&mut self, call: impl FnOnce(&mut Self)) {
+        let (before, records_before) = (self.heap.stats(), self.records.len());
+        self.available_before = before.available;
+        call(self);
+        // Finding out is slow, so it is done only when there is a sign that something was reclaimed.
+        if self.heap.stats().live_objects + records_before != before.live_objects + self.records.len()
+            || self.leases.iter().any(|loan| !self.heap.contains(loan.handle))
         {
             self.follow_reclaim(false);
         }
     }
 
     /// Mostly a live handle.
-    pub fn pick(&mut self) -> AnyHandle {
+    fn pick(&mut self) -> AnyHandle {
         while !self.handles.is_empty() {
             let position = self.rng.usize(..self.handles.len());
             if self.records.contains_key(&self.handles[position]) || self.rng.u8(..16) == 0 {
@@ -59,7 +81,16 @@ impl World {
         AnyHandle::default()
     }
 
-    fn pick_of<T: snugheap::Storable + ?Sized>(&mut self) -> Option<Handle<T>> {
+    /// As `pick`, and the model is sure whether the object is still counted.
+    fn pick_settled(&mut self) -> AnyHandle {
+        let handle = self.pick();
+        if self.records.get(&handle).is_some_and(|record| record.lifetime == Lifetime::Shared) {
+            self.reclaim();
+        }
+        handle
+    }
+
+    fn pick_of<T: Storable + ?Sized>(&mut self) -> Option<Handle<T>> {
         (0..8).find_map(|_| {
             let handle = self.pick();
             self.heap.downcast(handle)
@@ -67,7 +98,7 @@ impl World {
     }
 
     fn random_len(&mut self) -> usize {
-        let most = if self.rng.u8(..100) == 0 { self.heap.stats().budget / 3 } else { self.typical_len };
+        let most = if self.rng.u8(..100) == 0 { self.heap.stats().budget / 2 } else { self.typical_len };
         self.rng.usize(..=most)
     }
 
@@ -82,65 +113,108 @@ impl World {
         let peer = self.pick_of::<Node>().map(|peer| self.heap.link(peer));
         let (stamp, watched) = (self.rng.u64(..), self.pick_of::<Node>().map(Into::into));
         let value = Value::Node { stamp, child: child.as_ref().map(Into::into), peer: peer.map(Into::into) };
-        (Node { stamp, child, peer, watched, _alive: self.nodes.clone() }, value)
+        (Node { stamp, child, peer, watched, token: self.token.clone() }, value)
+    }
+
+    fn some_owners(&mut self) -> (Vec<Strong<Node>>, Value) {
+        let owners: Vec<_> =
+            (0..self.rng.u8(..100)).filter_map(|_| self.rng.choice(&self.owners).cloned()).collect();
+        let value = Value::Owners(owners.iter().map(Into::into).collect());
+        (owners, value)
     }
 
     fn allocate(&mut self) {
-        let (stamp, mut align) = (self.rng.u64(..), 0);
-        let any = |outcome: Result<Handle<[u8]>, Error>| outcome.map(AnyHandle::from);
-        let (outcome, value) = match self.rng.u32(..20) {
-            0..5 => {
+        fn any<T: ?Sized>(outcome: Result<Handle<T>, impl Into<Error>>) -> Result<AnyHandle, Error> {
+            outcome.map(Into::into).map_err(Into::into)
+        }
+
+        let mut align = 0;
+        let (outcome, value) = match self.rng.u32(..40) {
+            0..10 => {
                 let (node, value) = self.new_node();
-                (self.store(node), value)
+                (any(self.heap.alloc(node)), value)
             }
-            5..10 => {
+            10..20 => {
                 let bytes = self.random_bytes();
                 (any(self.heap.alloc_slice(&bytes)), Value::Bytes(bytes))
             }
-            10 => {
+            20..22 => {
                 let len = self.random_len();
                 align = 1 << self.rng.u32(..=12);
                 (any(self.heap.alloc_bytes_aligned(len, align)), Value::Bytes(vec![0; len]))
             }
-            11 => {
+            22..24 => {
                 let len = self.random_len() / 16;
-                (self.heap.alloc_slice_zeroed::<u128>(len).map(Into::into), Value::Words(vec![0; len]))
+                (any(self.heap.alloc_slice_zeroed::<u128>(len)), Value::Words(vec![0; len]))
             }
-            12 => {
-                let text = "é".repeat(self.rng.usize(..40));
-                (self.heap.alloc_str(&text).map(Into::into), Value::Text(text))
+            24..26 => {
+                let text = "é".repeat(self.rng.usize(..140));
+                (any(self.heap.alloc_str(&text)), Value::Text(text))
             }
-            13 => {
+            26..28 => {
                 let links: Vec<Link<Node>> =
                     (0..self.rng.u8(..30)).filter_map(|_| self.pick_of().map(Link::from)).collect();
-                (self.heap.alloc_slice_with(links.len(), |i| links[i]).map(Into::into), Value::Links(links))
+                let value = Value::Links(links.iter().map(|&link| link.into()).collect());
+                (any(self.heap.alloc_slice_with(links.len(), |position| links[position])), value)
             }
-            14 => (self.store(Nothing), Value::Nothing),
-            15 => (self.store(CacheLine(stamp)), Value::CacheLine(stamp)),
-            16 if self.rng.u8(..8) == 0 => {
-                align = align_of::<Aligned>();
-                (self.store(Aligned(stamp)), Value::Aligned(stamp))
+            28 => {
+                let len = self.rng.usize(..80);
+                (any(self.heap.alloc_slice_with(len, |_| self.token.clone())), Value::Tokens(len))
+            }
+            29 => {
+                let len = self.rng.usize(..) >> self.rng.u32(1..usize::BITS);
+                (any(self.heap.alloc_slice_zeroed::<()>(len)), Value::Units(len))
             }
             _ => {
-                let number = self.rng.choice(NUMBERS).unwrap();
-                (
-                    with_numbered_type!(number, alloc_numbered(&mut self.heap, stamp as u8)),
-                    Value::Numbered(number, stamp as u8),
-                )
+                let (plain, stamp) = (self.rng.choice(PLAIN_TYPES).unwrap(), self.rng.u8(..));
+                ((plain.alloc)(&mut self.heap, stamp), (plain.value)(stamp))
             }
         };
-        match outcome {
-            Ok(handle) => self.record(handle, value),
-            Err(error) => self.accept_refusal(&error, value.bytes() + align),
+        if let Some(handle) = self.granted(outcome, room_for(&value) + align, &[]) {
+            self.record(
+                handle,
+                value,
+                if self.starts_managed { Lifetime::Managed } else { Lifetime::Manual },
+            );
         }
     }
 
-    fn store<T: Object>(&mut self, value: T) -> Result<AnyHandle, Error> {
-        Ok(self.heap.alloc(value)?.into())
+    fn allocate_counted(&mut self) {
+        if self.rng.bool() {
+            let (node, value) = self.new_node();
+            let outcome = self.heap.alloc_shared(node).map_err(Error::from);
+            if let Some(owner) = self.granted(outcome, value.bytes(), &[]) {
+                self.record((&owner).into(), value, Lifetime::Counted);
+                self.owners.push(owner);
+            }
+        } else {
+            let (owners, value) = self.some_owners();
+            let outcome = self.heap.alloc_shared_slice(&owners);
+            if let Some(owner) = self.granted(outcome, value.bytes(), &[]) {
+                self.record((&owner).into(), value, Lifetime::Counted);
+                self.other_owners.push(((&owner).into(), Box::new(owner)));
+            }
+        }
     }
 
-    fn record(&mut self, handle: AnyHandle, value: Value) {
-        let record = Record { value, lifetime: Lifetime::Manual, group: self.heap.group() };
+    /// Fills whole rows of one type.
+    fn allocate_a_burst(&mut self) {
+        let (plain, stamp) = (self.rng.choice(PLAIN_TYPES).unwrap(), self.rng.u8(..));
+        for _ in 0..self.rng.u8(..) {
+            self.available_before = self.heap.stats().available;
+            let (outcome, value) = ((plain.alloc)(&mut self.heap, stamp), (plain.value)(stamp));
+            let Some(handle) = self.granted(outcome, room_for(&value), &[]) else { break };
+            self.record(
+                handle,
+                value,
+                if self.starts_managed { Lifetime::Managed } else { Lifetime::Manual },
+            );
+        }
+    }
+
+    fn record(&mut self, handle: AnyHandle, value: Value, lifetime: Lifetime) {
+        let of = TypeNumber::of(&self.heap, handle);
+        let record = Record { value, of, born_as: of, lifetime, group: self.heap.group() };
         assert!(self.records.insert(handle, record).is_none(), "a handle was given out twice");
         self.handles.push(handle);
     }
@@ -157,13 +231,32 @@ impl World {
 
     fn free(&mut self) {
         let handle = self.pick_settled();
-        let outcome = match (self.heap.downcast::<[u8]>(handle), self.heap.downcast::<CacheLine>(handle)) {
-            (Some(bytes), _) => self.heap.free(bytes),
-            (_, Some(line)) => {
-                self.heap.take(line).map(|it| assert_eq!(Value::CacheLine(it.0), self.records[&handle].value))
+        self.free_this(handle);
+    }
+
+    /// Empties whole rows, by preference of the type that the cursor is in.
+    fn free_most_of_a_type(&mut self) {
+        self.reclaim();
+        let handle = self.pick();
+        let of = self.tour.as_ref().map(|tour| tour.of).or(self.records.get(&handle).map(|record| record.of));
+        let handles: Vec<_> =
+            self.records.iter().filter(|(_, record)| Some(record.of) == of).map(|(&it, _)| it).collect();
+        for handle in handles {
+            if self.rng.u8(..64) > 0 && self.records[&handle].value.children().is_empty() {
+                self.free_this(handle);
             }
-            _ => self.heap.free(handle),
-        };
+        }
+    }
+
+    fn free_this(&mut self, handle: AnyHandle) {
+        let outcome =
+            match self.records.get(&handle).map(|record| (record, record.of.plain(), self.rng.u8(..3))) {
+                Some((record, Some(plain), 0)) => {
+                    (plain.take)(&mut self.heap, handle).map(|value| assert_eq!(value, record.value))
+                }
+                Some((record, _, 1)) => (record.of.calls().free)(&mut self.heap, handle),
+                _ => self.heap.free(handle),
+            };
         assert_eq!(outcome.clone().err(), self.obstacle(handle));
         if outcome.is_ok() {
             self.records.remove(&handle);
@@ -186,7 +279,7 @@ impl World {
         self.heap.set_group(Group(self.rng.u16(..3)));
     }
 
-    fn edit_array(&mut self) {
+    fn edit_bytes(&mut self) {
         let (Some(array), Some(other)) = (self.pick_of::<[u8]>(), self.pick_of::<[u8]>()) else { return };
         if self.is_leased(array.into()) || self.is_leased(other.into()) {
             return assert_eq!(self.heap.append(array, other), Err(Error::Leased));
@@ -194,6 +287,7 @@ impl World {
         let (mut bytes, other_bytes) = (self.heap[array].to_vec(), self.heap[other].to_vec());
         assert_eq!(Value::Bytes(bytes.clone()), self.records[&array.into()].value);
         let (old_len, index, more) = (bytes.len(), self.rng.usize(..=bytes.len()), self.random_bytes());
+        let old_capacity = self.heap.capacity(array).unwrap();
         let (heap, mut reserved) = (&mut self.heap, 0);
         let outcome = match self.rng.u32(..12) {
             0 => (bytes.push(1), heap.push(array, 1)).1.map_err(Error::from),
@@ -214,34 +308,53 @@ impl World {
             10 => (bytes.extend(other_bytes), heap.append(array, other)).1,
             _ => heap.shrink_to_fit(array),
         };
-        match outcome {
-            Ok(()) => self.records.get_mut(&array.into()).unwrap().value = Value::Bytes(bytes),
-            // Making room reclaims an array that has lost its last owner.
-            Err(Error::Stale) => {
-                assert!(self.unowned().iter().any(|&it| it == array.into() || it == other.into()))
-            }
-            Err(error) => self.accept_refusal(&error, bytes.len() + reserved - old_len),
+        let requested = (bytes.len() + reserved).saturating_sub(old_len);
+        if self.granted(outcome, requested, &[array.into(), other.into()]).is_some() {
+            let (len, capacity) = (bytes.len(), self.heap.capacity(array).unwrap());
+            let [was_small, is_small] = [old_capacity, capacity].map(|bytes| bytes <= LARGEST_SLOT);
+            assert!(capacity >= len + reserved);
+            self.coverage.note(Case::ArrayShorterThanItsSlot, is_small && len < capacity);
+            self.coverage.note(Case::ArrayThatFillsItsSlot, len == LARGEST_SLOT && len == capacity);
+            self.coverage.note(Case::ArrayGrownOutOfItsSlot, was_small && !is_small);
+            self.coverage.note(Case::ArrayShrunkIntoItsSlot, !was_small && is_small && capacity % 8 == 0);
+            self.records.get_mut(&array.into()).unwrap().value = Value::Bytes(bytes);
+        }
+    }
+
+    /// An array of empty items needs no memory at any length.
+    fn edit_units(&mut self) {
+        let Some(array) = self.pick_of::<[()]>().filter(|&array| !self.is_leased(array.into())) else {
+            return;
+        };
+        let Value::Units(len) = &mut self.records.get_mut(&array.into()).unwrap().value else {
+            unreachable!()
+        };
+        if self.rng.bool() {
+            self.heap.push(array, ()).unwrap();
+            *len += 1;
+        } else {
+            *len = self.rng.usize(..=*len);
+            self.heap.truncate(array, *len).unwrap();
         }
     }
 
     fn share(&mut self) {
-        let (handle, outcome) = if let Some(node) = self.pick_of::<Node>().filter(|_| self.rng.bool()) {
-            (node.into(), self.heap.share(node).map(|owner| self.owners.push(owner)))
-        } else if let Some(bytes) = self.pick_of::<[u8]>() {
-            (bytes.into(), self.heap.share(bytes).map(|owner| self.byte_owners.push(owner)))
+        let handle = if let Some(node) = self.pick_of::<Node>().filter(|_| self.rng.bool()) {
+            node.into()
         } else {
-            return;
+            self.pick()
         };
-        match outcome {
-            Ok(()) => {
-                let lifetime = &mut self.records.get_mut(&handle).unwrap().lifetime;
-                *lifetime = match *lifetime {
-                    Lifetime::Manual | Lifetime::Counted => Lifetime::Counted,
-                    Lifetime::Managed | Lifetime::Shared => Lifetime::Shared,
-                };
-            }
-            Err(Error::Stale) => assert!(self.unowned().contains(&handle)),
-            Err(error) => self.accept_refusal(&error, 0),
+        let Some(record) = self.records.get(&handle) else { return };
+        let outcome = (record.of.calls().share)(&mut self.heap, handle);
+        let Some(owner) = self.granted(outcome, 0, &[handle]) else { return };
+        let lifetime = &mut self.records.get_mut(&handle).unwrap().lifetime;
+        *lifetime = match *lifetime {
+            Lifetime::Manual | Lifetime::Counted => Lifetime::Counted,
+            Lifetime::Managed | Lifetime::Shared => Lifetime::Shared,
+        };
+        match owner.downcast() {
+            Ok(node) => self.owners.push(*node),
+            Err(other) => self.other_owners.push((handle, other)),
         }
     }
 
@@ -253,8 +366,8 @@ impl World {
                 self.records.contains_key(&(&owner).into())
             );
         }
-        if let Some(position) = self.rng.choice(0..self.byte_owners.len()) {
-            self.byte_owners.swap_remove(position);
+        if let Some(position) = self.rng.choice(0..self.other_owners.len()).filter(|_| self.rng.bool()) {
+            _ = self.other_owners.swap_remove(position);
         }
     }
 
@@ -264,10 +377,9 @@ impl World {
             return assert!(self.heap.manage(handle).is_err() && self.heap.regroup(handle, group).is_err());
         };
         if self.rng.bool() {
-            match self.heap.regroup(handle, group) {
-                Ok(()) => record.group = group,
-                Err(Error::Stale) => assert!(self.unowned().contains(&handle)),
-                Err(error) => self.accept_refusal(&error, 0),
+            let outcome = self.heap.regroup(handle, group);
+            if self.granted(outcome, 0, &[handle]).is_some() {
+                self.records.get_mut(&handle).unwrap().group = group;
             }
         } else if record.lifetime.is_counted() {
             assert_eq!(self.heap.manage(handle), Err(Error::Counted));
@@ -278,50 +390,103 @@ impl World {
     }
 
     fn replace(&mut self) {
-        let handle = self.pick_settled();
+        let lodgers = self.records.iter().filter(|(_, it)| it.of != it.born_as && !it.lifetime.is_counted());
+        let lodger = lodgers.map(|(&handle, _)| handle).next().filter(|_| self.rng.u8(..3) == 0);
+        let handle = lodger.unwrap_or_else(|| self.pick_settled());
         let obstacle = self.obstacle(handle);
-        let (outcome, value) = if self.rng.bool() {
+        let native = self.records.get(&handle).and_then(|record| record.born_as.plain());
+        let (outcome, value) = if self.rng.u8(..3) == 0 {
             let (node, value) = self.new_node();
             (self.heap.replace(handle, node).map(AnyHandle::from).map_err(Error::from), value)
         } else {
-            (
-                self.heap.replace(handle, [9_u8; 610]).map(AnyHandle::from).map_err(Error::from),
-                Value::Numbered(610, 9),
-            )
+            let plain = native.filter(|_| self.rng.bool()).or(self.rng.choice(PLAIN_TYPES)).unwrap();
+            ((plain.replace)(&mut self.heap, handle, 9), (plain.value)(9))
         };
-        match outcome {
-            Ok(replaced) => {
-                assert_eq!((replaced, obstacle), (handle, None));
-                self.records.get_mut(&handle).unwrap().value = value;
-            }
-            Err(error) if obstacle.is_some() => assert_eq!(Some(error), obstacle),
-            Err(error) => self.accept_refusal(&error, value.bytes()),
+        if obstacle.is_some() {
+            return assert_eq!(outcome.err(), obstacle);
         }
+        let Some(replaced) = self.granted(outcome, room_for(&value), &[]) else { return };
+        assert_eq!(replaced, handle);
+        let (of, record) = (TypeNumber::of(&self.heap, handle), self.records.get_mut(&handle).unwrap());
+        let (was_lodger, is_lodger) = (record.of != record.born_as, of != record.born_as);
+        self.coverage.note(Case::Lodger, is_lodger);
+        self.coverage.note(Case::LodgerReplacedByLodger, was_lodger && is_lodger && of != record.of);
+        self.coverage.note(Case::LodgerReplacedByNative, was_lodger && !is_lodger);
+        if let Some(tour) = self.tour.as_mut().filter(|_| of != record.of) {
+            tour.due.remove(&handle);
+            tour.seen.remove(&handle);
+        }
+        (record.value, record.of) = (value, of);
     }
 
     fn lease_or_return(&mut self) {
-        if self.rng.usize(..4) < self.leases.len() || self.rng.u8(..3) == 0 {
+        if self.rng.usize(..6) < self.leases.len() || self.rng.u8(..3) == 0 {
             return self.leases.truncate(self.rng.usize(..=self.leases.len()) / 2);
         }
-        let Some(bytes) = self.pick_of::<[u8]>() else { return };
-        match self.heap.lease(bytes) {
-            Ok(mut lease) => {
-                assert!(!self.is_leased(bytes.into()) && self.heap.get(bytes).is_none());
-                lease.reverse();
-                let (address, contents) = (lease.as_ptr().addr(), lease.to_vec());
-                self.records.get_mut(&bytes.into()).unwrap().value = Value::Bytes(contents.clone());
-                self.leases.push((lease, address, contents));
-            }
-            Err(Error::Leased) => assert!(self.is_leased(bytes.into())),
-            Err(Error::Stale) => assert!(self.unowned().contains(&bytes.into())),
-            Err(error) => self.accept_refusal(&error, 0),
+        let handle = self.pick();
+        let Some(record) = self.records.get(&handle) else { return };
+        let outcome = (record.of.calls().lease)(&mut self.heap, handle);
+        if self.is_leased(handle) {
+            return assert_eq!(outcome.err(), Some(Error::Leased));
+        } else if record.value.holds_references() {
+            return assert!(matches!(outcome, Err(Error::HoldsReferences { .. })));
         }
+        let bytes = record.value.bytes();
+        let Some(mut lease) = self.granted(outcome, bytes.min(LARGEST_SLOT), &[handle]) else { return };
+        let record = self.records.get_mut(&handle).unwrap();
+        assert!(lease.value() == record.value);
+        if let Some(bytes) = (&mut *lease as &mut dyn Any).downcast_mut::<Lease<[u8]>>() {
+            assert!(self.heap.get(bytes.handle()).is_none());
+            bytes.reverse();
+            record.value = lease.value();
+        }
+        self.coverage.note(Case::LeasedGuest, record.of == record.born_as && (1..8).contains(&bytes));
+        self.tour.iter_mut().for_each(|tour| _ = tour.due.remove(&handle));
+        self.leases.push(Loan { handle, address: lease.address(), value: lease.value(), lease });
+    }
+
+    /// Takes a few objects from a cursor that stays open across other calls.
+    fn advance_the_cursor(&mut self) {
+        let Some(mut tour) = self.tour.take().or_else(|| self.begin_a_tour()) else { return };
+        for _ in 0..self.rng.u8(1..30) {
+            let Some(handle) = (tour.cursor)(&self.heap) else {
+                assert!(!tour.due.iter().any(|handle| self.records.contains_key(handle)), "one was missed");
+                return self.coverage.note(Case::CursorThatOutlivedObjects, tour.due.len() > 128);
+            };
+            assert!(self.records[&handle].of == tour.of && !self.is_leased(handle));
+            assert!(tour.seen.insert(handle), "one came twice");
+            tour.due.remove(&handle);
+        }
+        self.tour = Some(tour);
+    }
+
+    fn begin_a_tour(&mut self) -> Option<Tour> {
+        let handle = self.pick();
+        let of = self.records.get(&handle)?.of;
+        let due = self.records.iter().filter(|(it, record)| record.of == of && !self.is_leased(**it));
+        let (due, cursor) = (due.map(|(&it, _)| it).collect(), (of.calls().cursor)(&self.heap));
+        Some(Tour { of, cursor, due, seen: BTreeSet::new() })
     }
 
     fn step(&mut self) {
         let limit = self.heap.stats().budget >> self.rng.usize(1..16);
         let step = self.heap.compact_step(StepLimit::bytes(limit));
         assert!(step.moved_bytes <= limit.max(LARGEST_POOL) + 1024, "{step:?} in a step of {limit} B");
+        self.follow_reclaim(false);
+        let is_dying = self.heap.stats().live_objects > self.records.len() + self.doomed().count();
+        self.coverage.note(
+            Case::ArrayDroppedInSteps,
+            is_dying
+                && self.heap.map().spans.iter().any(|span| {
+                    span.kind == SpanKind::Object { type_name: std::any::type_name::<[Strong<Node>]>() }
+                }),
+        );
+    }
+
+    fn tick_a_schedule(&mut self) {
+        let mut schedule = Schedule::default().frame_limit(StepLimit::bytes(self.rng.usize(..10_000)));
+        (0..self.rng.u8(..8)).for_each(|_| _ = schedule.frame(&mut self.heap, Duration::ZERO, true));
+        self.follow_reclaim(false);
     }
 
     fn compact(&mut self) {
@@ -341,18 +506,23 @@ impl World {
     }
 
     fn compact_in_order(&mut self) {
-        let handles = [self.pick(), self.pick(), self.pick()];
+        let bodies = |heap: &Heap| {
+            heap.map().spans.iter().filter(|span| matches!(span.kind, SpanKind::Object { .. })).count()
+        };
+        let (handles, before) =
+            (Vec::from_iter((0..self.rng.u8(..40)).map(|_| self.pick())), bodies(&self.heap));
         self.heap.compact_in_order(|roots| roots.add(&handles));
         self.follow_reclaim(true);
+        self.coverage.note(Case::OrderedGuest, bodies(&self.heap) > before);
     }
 
     fn collect(&mut self) {
         self.reclaim();
-        let named = [self.pick(), self.pick()];
+        let named = Vec::from_iter((0..self.rng.u8(..) >> self.rng.u8(..8)).map(|_| self.pick()));
         let is_root = |handle, record: &Record| record.lifetime == Lifetime::Manual || self.is_leased(handle);
         let mut pending: Vec<_> =
             self.records.iter().filter(|(it, record)| is_root(**it, record)).map(|(it, _)| *it).collect();
-        pending.extend(self.owned_from_outside().chain(named));
+        pending.extend(self.owned_from_outside().chain(named.iter().copied()));
         let mut reached = BTreeSet::new();
         while let Some(handle) = pending.pop() {
             if let Some(record) = self.records.get(&handle).filter(|_| reached.insert(handle)) {
@@ -366,21 +536,24 @@ impl World {
             self.heap.collect(|roots| roots.add(&named[..])).freed_objects,
             before - self.records.len()
         );
+        self.coverage.note(Case::GarbageInAManagedHeap, self.starts_managed && before > self.records.len());
         let is_mortal =
             |handle, record: &Record| record.lifetime == Lifetime::Counted || !reached.contains(&handle);
         for handle in self.unowned_where(is_mortal) {
             if is_mortal(handle, &self.records[&handle]) {
                 assert!(!self.heap.contains(handle));
-                self.records.remove(&handle);
+                let record = self.records.remove(&handle).unwrap();
+                self.coverage.note(Case::GarbageOwnedByGarbage, record.lifetime == Lifetime::Shared);
             }
         }
         self.follow_reclaim(true);
     }
 
     fn take_all_that_is_available(&mut self) {
-        self.heap.reclaim();
+        self.reclaim();
         let stats = self.heap.stats();
         if self.leases.is_empty() && self.compacts_on_failure {
+            self.requested_bytes += stats.available as u64;
             assert!(self.heap.alloc_slice_zeroed::<i8>(stats.available + stats.budget / 8).is_err());
             if let Some(len) = stats.available.checked_sub(64) {
                 let array = self.heap.alloc_slice_zeroed::<i8>(len).unwrap();
@@ -389,4 +562,9 @@ impl World {
             }
         }
     }
+}
+
+/// The most that a new object of this value may ask of `available`.
+fn room_for(value: &Value) -> usize {
+    value.bytes() + if let Value::Plain { align: align @ 32.., .. } = value { *align } else { 0 }
 }

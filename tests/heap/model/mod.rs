@@ -1,17 +1,25 @@
 //! Random calls on small, nearly full heaps, against a model too simple to be wrong.
+//!
+//! A new call is a method of `World` and a line in `calls::CALLS`. What must always hold goes in `checks`, and
+//! a state that the calls must reach goes in `coverage`.
 
 mod calls;
+mod checks;
+mod coverage;
 mod objects;
 
-use std::collections::BTreeMap;
+use std::any::Any;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use snugheap::{AnyHandle, Error, Group, Heap, Lease, Strong};
+use snugheap::{AnyHandle, Error, Group, Heap, Strong};
 
-use calls::KINDS_OF_CALL;
-use objects::{Node, Value};
+use coverage::Case;
+pub use coverage::Coverage;
+use objects::{AnyCursor, AnyLease, Node, Token, TypeNumber, Value};
 
+const BUDGETS: [usize; 6] = [16 << 10, 64 << 10, 100_003, 300 << 10, 2 << 20, 10 << 20];
 const CALLS_PER_CHECK: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -31,37 +39,68 @@ impl Lifetime {
 
 struct Record {
     value: Value,
+    of: TypeNumber,
+    /// The type that it was allocated with, which its row keeps.
+    born_as: TypeNumber,
     lifetime: Lifetime,
     group: Group,
 }
 
+/// A lease, with the address and the value that it must keep.
+struct Loan {
+    lease: Box<dyn AnyLease>,
+    handle: AnyHandle,
+    address: usize,
+    value: Value,
+}
+
+impl Loan {
+    fn check(&self) {
+        assert!(self.lease.address() == self.address && self.lease.value() == self.value);
+    }
+}
+
+/// A cursor that is under way.
+struct Tour {
+    of: TypeNumber,
+    cursor: AnyCursor,
+    /// What it must still give, unless that is freed first.
+    due: BTreeSet<AnyHandle>,
+    seen: BTreeSet<AnyHandle>,
+}
+
 /// A heap, and what it should hold.
-struct World {
+struct World<'coverage> {
     heap: Heap,
     rng: Rng,
     records: BTreeMap<AnyHandle, Record>,
     /// Every record's handle, and some that have gone stale.
     handles: Vec<AnyHandle>,
-    /// The owners outside the heap.
+    /// The owners outside the heap: of nodes, and of any type.
     owners: Vec<Strong<Node>>,
-    byte_owners: Vec<Strong<[u8]>>,
-    /// Each lease, with the address and the contents that it began with.
-    leases: Vec<(Lease<[u8]>, usize, Vec<u8>)>,
-    /// Each live `Node` holds a clone, so this counts their drops.
-    nodes: Arc<()>,
+    other_owners: Vec<(AnyHandle, Box<dyn Any>)>,
+    leases: Vec<Loan>,
+    tour: Option<Tour>,
+    /// Every token in the heap is a clone of this one.
+    token: Token,
     compacts_on_failure: bool,
+    starts_managed: bool,
     /// The length that most new arrays stay under. It changes now and then, as with a new level.
     typical_len: usize,
-    refusals: usize,
+    /// What all requests have asked for, and what was available before the call in hand.
+    requested_bytes: u64,
+    available_before: usize,
+    coverage: &'coverage mut Coverage,
 }
 
-impl World {
-    fn new(seed: u64) -> Self {
+impl<'coverage> World<'coverage> {
+    fn new(seed: u64, coverage: &'coverage mut Coverage) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let budget = [16 << 10, 64 << 10, 100_003, 300 << 10, 2 << 20][seed as usize % 5];
-        let compacts_on_failure = seed % 7 != 6;
-        let builder = Heap::builder().compact_on_failure(compacts_on_failure).id(rng.u32(..));
-        let builder = if seed.is_multiple_of(2) {
+        let budget = budget_of(seed);
+        let (compacts_on_failure, starts_managed) = (seed % 7 != 6, seed % 5 == 4);
+        let builder =
+            Heap::builder().compact_on_failure(compacts_on_failure).managed(starts_managed).id(rng.u32(..));
+        let builder = if rng.bool() {
             builder.budget(budget)
         } else {
             builder.buffer(&mut crate::leak_buffer(budget + 64)[rng.usize(..64)..][..budget])
@@ -72,41 +111,63 @@ impl World {
             records: BTreeMap::new(),
             handles: Vec::new(),
             owners: Vec::new(),
-            byte_owners: Vec::new(),
+            other_owners: Vec::new(),
             leases: Vec::new(),
-            nodes: Arc::new(()),
+            tour: None,
+            token: Token::default(),
             compacts_on_failure,
+            starts_managed,
             typical_len: 64,
-            refusals: 0,
+            requested_bytes: 0,
+            available_before: 0,
+            coverage,
         }
     }
 
     fn is_leased(&self, handle: AnyHandle) -> bool {
-        self.leases.iter().any(|(lease, ..)| AnyHandle::from(lease.handle()) == handle)
+        self.leases.iter().any(|loan| loan.handle == handle)
     }
 
-    /// Fails unless the heap had the right to refuse `bytes`.
-    fn accept_refusal(&mut self, error: &Error, bytes: usize) {
-        self.refusals += 1;
-        match error {
-            Error::Full { .. } => {
-                assert!(bytes + 64 > self.heap.stats().available, "{error}: {:?}", self.heap)
-            }
-            Error::BlockedByLeases { .. } => assert!(!self.leases.is_empty(), "{error}"),
-            Error::Fragmented { .. } => assert!(!self.compacts_on_failure, "{error}"),
+    /// The leases of objects that have been freed.
+    fn doomed(&self) -> impl Iterator<Item = &Loan> {
+        self.leases.iter().filter(|loan| !self.records.contains_key(&loan.handle))
+    }
+
+    /// Takes the outcome of a request for `bytes`, on or from the `subjects`. Fails if the heap had no right to
+    /// refuse it, or has kept something of it.
+    fn granted<T>(&mut self, outcome: Result<T, Error>, bytes: usize, subjects: &[AnyHandle]) -> Option<T> {
+        // Even an empty request may have to widen a pool.
+        self.requested_bytes += bytes as u64 + 64;
+        let Err(error) = &outcome else { return outcome.ok() };
+        let available = self.heap.stats().available;
+        let (case, is_true) = match error {
+            Error::Full { .. } => (Case::RefusedAsFull, bytes + 64 > available),
+            Error::BlockedByLeases { .. } => (Case::RefusedForLeases, !self.leases.is_empty()),
+            Error::Fragmented { .. } => (Case::RefusedAsFragmented, !self.compacts_on_failure),
+            // Making room reclaims what has lost its last owner.
+            Error::Stale if self.unowned().iter().any(|handle| subjects.contains(handle)) => return None,
             _ => panic!("{error}"),
-        }
+        };
+        assert!(is_true, "{bytes} B: {error}: {:?}", self.heap.stats());
+        assert!(
+            available >= self.available_before,
+            "{available} B of {} left: {error}",
+            self.available_before
+        );
+        self.coverage.note(case, true);
+        self.coverage.refusals += 1;
+        None
     }
 
     fn owned_from_outside(&self) -> impl Iterator<Item = AnyHandle> {
-        self.owners.iter().map(AnyHandle::from).chain(self.byte_owners.iter().map(AnyHandle::from))
+        self.owners.iter().map(AnyHandle::from).chain(self.other_owners.iter().map(|&(handle, _)| handle))
     }
 
     /// The counted objects that nothing owns any more, and those that only the mortal ones among them owned.
     fn unowned_where(&self, is_mortal: impl Fn(AnyHandle, &Record) -> bool) -> Vec<AnyHandle> {
         let mut owners: BTreeMap<AnyHandle, usize> = BTreeMap::new();
-        for owned in self.owned_from_outside().chain(self.records.values().filter_map(|it| it.value.child()))
-        {
+        let owned_from_inside = self.records.values().flat_map(|record| record.value.children()).copied();
+        for owned in self.owned_from_outside().chain(owned_from_inside) {
             *owners.entry(owned).or_default() += 1;
         }
         let counted = self.records.iter().filter(|(_, record)| record.lifetime.is_counted());
@@ -115,9 +176,8 @@ impl World {
         let mut next = 0;
         while let Some(&handle) = unowned.get(next) {
             let record = &self.records[&handle];
-            if let Some(child) = record.value.child().filter(|it| self.records.contains_key(it))
-                && is_mortal(handle, record)
-            {
+            let children = if is_mortal(handle, record) { record.value.children() } else { &[] };
+            for &child in children.iter().filter(|child| self.records.contains_key(child)) {
                 *owners.get_mut(&child).unwrap() -= 1;
                 unowned.extend((owners[&child] == 0).then_some(child));
             }
@@ -148,75 +208,54 @@ impl World {
         self.heap.reclaim();
         self.follow_reclaim(true);
     }
+}
 
-    /// As `pick`, and the model is sure whether the object is still counted.
-    fn pick_settled(&mut self) -> AnyHandle {
-        let handle = self.pick();
-        if self.records.get(&handle).is_some_and(|record| record.lifetime == Lifetime::Shared) {
-            self.reclaim();
-        }
-        handle
-    }
-
-    fn check_everything(&mut self) {
-        self.heap.verify().unwrap();
-        self.reclaim();
-        for &handle in &self.handles {
-            assert_eq!(self.heap.contains(handle), self.records.contains_key(&handle));
-        }
-        for (&handle, record) in self.records.iter().filter(|(handle, _)| !self.is_leased(**handle)) {
-            assert_eq!(Value::read(&self.heap, handle), record.value);
-            assert_eq!(self.heap.group_of(handle), Some(record.group));
-        }
-        for (lease, address, contents) in &self.leases {
-            assert_eq!((lease.as_ptr().addr(), &**lease), (*address, &contents[..]));
-        }
-        let nodes = self.records.values().filter(|record| matches!(record.value, Value::Node { .. })).count();
-        assert_eq!((Arc::strong_count(&self.nodes) - 1, self.heap.iter::<Node>().count()), (nodes, nodes));
-
-        let stats = self.heap.stats();
-        assert!(
-            stats.used_bytes <= stats.peak_used_bytes && stats.peak_used_bytes <= stats.budget,
-            "{stats:?}"
-        );
-        assert_eq!(stats.leases, self.leases.len());
-        // An object that was freed while leased still counts, and the model has no record of it.
-        if self.leases.iter().all(|(lease, ..)| self.records.contains_key(&lease.handle().into())) {
-            assert_eq!(stats.live_objects, self.records.len());
-            assert_eq!(stats.live_bytes, self.records.values().map(|record| record.value.bytes()).sum());
-        }
-    }
+fn budget_of(seed: u64) -> usize {
+    BUDGETS[seed as usize % BUDGETS.len()]
 }
 
 /// Makes one call for each of `choices`, which settles its kind and its arguments, on the heap that `seed`
-/// picks. Returns how many requests were refused. The fuzzer calls this too.
-pub fn run(seed: u64, choices: impl Iterator<Item = u32>) -> usize {
-    let mut world = World::new(seed);
+/// picks. The fuzzer calls this too.
+pub fn run(seed: u64, choices: impl Iterator<Item = u32>, coverage: &mut Coverage) {
+    let mut world = World::new(seed, coverage);
     for (call, choice) in choices.enumerate() {
         world.rng.seed(choice.into());
-        world.make_a_call(choice % KINDS_OF_CALL);
+        world.make_a_call(choice);
         if call % CALLS_PER_CHECK == CALLS_PER_CHECK - 1 {
             world.check_everything();
         }
     }
     world.heap.verify().unwrap();
-    let World { heap, nodes, leases, refusals, .. } = world;
+    let World { heap, token, leases, .. } = world;
     drop(heap);
-    assert_eq!(Arc::strong_count(&nodes), 1, "dropping the heap drops its objects");
-    assert!(leases.iter().all(|(lease, _, contents)| **lease == contents[..]), "a lease outlives its heap");
-    refusals
+    let leased_tokens: usize = leases.iter().map(|loan| loan.value.tokens()).sum();
+    assert_eq!(Arc::strong_count(&token.0), 1 + leased_tokens, "dropping the heap drops its objects");
+    leases.into_iter().for_each(|loan| loan.check());
+    assert_eq!(Arc::strong_count(&token.0), 1, "a lease that outlives its heap drops its object");
 }
 
+/// `SNUGHEAP_MODEL_SEEDS` is a number of seeds, or a range such as `70..71`.
 #[test]
 fn random_calls_agree_with_the_model_and_never_fail_falsely() {
-    let seeds = std::env::var("SNUGHEAP_MODEL_SEEDS")
-        .map_or(if cfg!(miri) { 2 } else { 35 }, |it| it.parse().unwrap());
-    let calls = if cfg!(miri) { 300 } else { 8000 };
-    let mut refusals = 0;
-    for seed in 0..seeds {
+    const USUAL_SEEDS: u64 = 42;
+    let seeds =
+        std::env::var("SNUGHEAP_MODEL_SEEDS").map_or(0..if cfg!(miri) { 2 } else { USUAL_SEEDS }, |it| {
+            let (start, end) = it.split_once("..").unwrap_or(("0", &it));
+            start.parse().unwrap()..end.parse().unwrap()
+        });
+    let mut coverage = Coverage::default();
+    for seed in seeds.clone() {
         println!("seed {seed}");
+        let calls = match budget_of(seed) {
+            _ if cfg!(miri) => 300,
+            ..0x40_0000 => 8000,
+            _ => 3000,
+        };
         let mut rng = Rng::with_seed(seed);
-        refusals += run(seed, (0..calls).map(|_| rng.u32(..)));
+        run(seed, (0..calls).map(|_| rng.u32(..)), &mut coverage);
     }
-    assert!(cfg!(miri) || refusals > seeds as usize * 50, "the heaps were not full often enough: {refusals}");
+    if seeds.end - seeds.start >= USUAL_SEEDS {
+        assert_eq!(coverage.missing(), []);
+        assert!(coverage.refusals > seeds.count() * 50, "the heaps were seldom full: {}", coverage.refusals);
+    }
 }
