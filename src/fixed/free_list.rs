@@ -18,7 +18,7 @@ use crate::region::{Block, Fit, GRANULE, HEADER, Region, block_bytes};
 /// A block costs an 8-byte header and is rounded up to 16 bytes. Freeing takes constant time, and so does
 /// allocating by [`Fit::Best`], until the buffer is so full that only a search of the holes can serve a
 /// request. A request fails only if no free block holds it. A block shrinks in place, and grows in place
-/// into free space behind it.
+/// into free space behind it. If no other free block holds it, it moves into the free space on both its sides.
 ///
 /// The lists' heads, about 2 KiB, are in the `FreeList` and not in the buffer.
 ///
@@ -198,6 +198,18 @@ unsafe impl Placer for FreeList<'_> {
                 unsafe { state.region.resize(state.region.block_at(block), block_bytes(new.size())) };
             state.note_peak();
             resized
+        })
+    }
+
+    #[cold]
+    unsafe fn resize_nearby(&self, block: NonNull<u8>, kept: usize, new: Layout) -> Option<NonNull<u8>> {
+        self.with_state(|state| {
+            let region = &mut state.region;
+            // SAFETY: the caller's block is a used block of the region, and both sizes hold `kept` bytes.
+            let moved =
+                unsafe { region.refit(region.block_at(block), block_bytes(new.size()), new.align(), kept) }?;
+            state.note_peak();
+            Some(state.region.payload(moved))
         })
     }
 

@@ -30,6 +30,16 @@ pub(super) unsafe trait Placer {
     /// As for `release`. `new` is not empty, and `block` has its alignment.
     unsafe fn resize_in_place(&self, block: NonNull<u8>, size: usize, new: Layout) -> bool;
 
+    /// Gives `block` a new layout in its own bytes and the free ones around them, and moves its first `kept`
+    /// bytes there. Or it changes nothing and says `None`.
+    ///
+    /// # Safety
+    /// As for `release`. `kept` is not zero, and no more than the old size or the new.
+    #[inline]
+    unsafe fn resize_nearby(&self, _block: NonNull<u8>, _kept: usize, _new: Layout) -> Option<NonNull<u8>> {
+        None
+    }
+
     /// The placer's own pointer to `block`. The caller's may be good only for the block's old bytes.
     #[inline]
     fn own(&self, block: NonNull<u8>) -> NonNull<u8> {
@@ -73,7 +83,10 @@ pub(super) unsafe fn resize(
     if may_stay && unsafe { placer.resize_in_place(placer.own(block), old.size(), new) } {
         return Some(placer.own(block));
     }
-    let moved = allocate(placer, new)?;
+    let Some(moved) = allocate(placer, new) else {
+        // SAFETY: neither layout is empty, so the caller's allocation is a block.
+        return (kept != 0).then(|| unsafe { placer.resize_nearby(placer.own(block), kept, new) })?;
+    };
     // SAFETY: by PLACED both hold `kept` bytes and do not overlap; the caller gives up the old one.
     unsafe {
         moved.copy_from_nonoverlapping(block, kept);

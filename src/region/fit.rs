@@ -93,6 +93,38 @@ impl Region {
         }
     }
 
+    /// Gives a used block `bytes` and `align` at the lowest place among itself and the free space on both its
+    /// sides, if that has room. Its first `kept` bytes go with it.
+    ///
+    /// # Safety
+    /// `used` is used, and its payload holds `kept` bytes, as does one of a block of `bytes`.
+    pub(crate) unsafe fn refit(
+        &mut self,
+        used: Block,
+        bytes: usize,
+        align: usize,
+        kept: usize,
+    ) -> Option<Block> {
+        // SAFETY: TILED finds the neighbours. Each copy stays within the block as it is at that time.
+        unsafe {
+            let (start, next) = (self.hole_before(used).unwrap_or(used), self.after(used));
+            let behind = if next == self.top || self.tag(next).is_none() { self.room_at(next) } else { 0 };
+            let skip = self.skip_at(start, align);
+            if skip.checked_add(bytes)? > next.offset() - start.offset() + behind {
+                return None;
+            }
+            if start != used {
+                let old = self.payload(used);
+                self.slide_down(used, start, self.size(used), |new| old.copy_to(new, kept));
+            }
+            assert!(self.resize(start, skip + bytes), "the room lies right after the block");
+            if skip != 0 {
+                self.payload(start).copy_to(self.payload(start).add(skip), kept);
+            }
+            Some(self.split_off_front(start, skip, bytes))
+        }
+    }
+
     /// A few holes with room for `bytes`, the best first. Constant time.
     pub(crate) fn some_holes_for(&self, bytes: usize) -> impl Iterator<Item = Block> {
         // SAFETY: MERGED: the lists hold holes.

@@ -165,3 +165,21 @@ fn allocators_nest_and_carry_collections() {
     drop(squares);
     assert_eq!((pool.usage().used_bytes, list.usage().used_bytes), (0, 0));
 }
+
+#[test]
+fn a_free_list_resizes_into_the_space_on_both_sides_at_any_alignment() {
+    use allocator_api2::alloc::Allocator;
+
+    for (align, is_last) in [(1, false), (1, true), (64, false), (512, false), (512, true)] {
+        let mut buffer = Box::new_uninit_slice(8192);
+        let list = snugheap::fixed::FreeList::new(&mut buffer);
+        let [before, mut block] = [1, 2].map(|seed| Block::new(&list, layout(2000, 1), seed).unwrap());
+        let after = Block::new(&list, layout(2000, 1), 3).unwrap();
+        let _fence = (!is_last).then(|| list.allocate(layout(2000, 1)).unwrap());
+        [before, after].into_iter().for_each(|neighbour| neighbour.free(&list));
+        let room = if is_last { 8100 } else { 6000 };
+        assert!(!block.resize(&list, layout(room + 100, align)));
+        assert!(block.resize(&list, layout(room - align, align)), "{align}, {is_last}");
+        list.verify().unwrap();
+    }
+}
