@@ -156,7 +156,7 @@ impl Tally {
         Token { number: drops.len() - 1, explodes: false, tally: self.clone() }
     }
 
-    /// A token whose `Drop` panics.
+    /// A token whose `Drop` panics, unless that would abort.
     pub fn bomb(&self) -> Token {
         let mut token = self.token();
         token.explodes = true;
@@ -197,7 +197,7 @@ impl Clone for Token {
 impl Drop for Token {
     fn drop(&mut self) {
         self.tally.0.lock().unwrap()[self.number] += 1;
-        if self.explodes {
+        if self.explodes && !std::thread::panicking() {
             explode();
         }
     }
