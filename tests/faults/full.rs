@@ -1,0 +1,207 @@
+//! A heap that is full, or nearly so.
+
+use std::alloc::Layout;
+
+use allocator_api2::alloc::Allocator;
+use fastrand::Rng;
+use snugheap::fixed::FreeList;
+use snugheap::{Error, Handle, Heap};
+
+use crate::support::*;
+
+fn forced_bytes(heap: &Heap) -> usize {
+    heap.stats().forced_bytes as usize
+}
+
+/// A heap that is full of arrays of 16 to 4,096 B.
+fn full_of_arrays(budget: usize, random: &mut Rng) -> (Heap, Vec<Handle<[u8]>>) {
+    let mut heap = heap(budget);
+    let arrays = fill(&mut heap, |heap, _| heap.alloc_slice_zeroed(random.usize(16..=4096)));
+    (heap, arrays)
+}
+
+/// Frees random arrays until one of `len` bytes fits. Returns whether it did before they ran out.
+fn evict_for(heap: &mut Heap, arrays: &mut Vec<Handle<[u8]>>, len: usize, random: &mut Rng) -> bool {
+    while !arrays.is_empty() {
+        if let Ok(array) = heap.alloc_slice_zeroed(len) {
+            arrays.push(array);
+            return true;
+        }
+        heap.free(arrays.swap_remove(random.usize(..arrays.len()))).unwrap();
+    }
+    false
+}
+
+#[test]
+fn a_failed_extend_gives_back_what_it_took() {
+    for len in [1, 32, 1000] {
+        let mut heap = heap(4 * MIB);
+        let array = heap.alloc_slice_with(len, |_| 7_u64).unwrap();
+        let available = heap.stats().available;
+        let outcome = heap.extend(array, std::iter::from_fn(|| Some(1)));
+        assert!(matches!(outcome, Err(Error::Full { .. })), "{outcome:?}");
+        assert_eq!((&heap[array], heap.stats().available), (&vec![7; len][..], available));
+    }
+}
+
+#[test]
+fn strings_that_grow_by_turns_fill_the_heap_in_a_few_dozen_compactions() {
+    for (strings, piece) in [(2, 100), (2, 4096), (3, 1000)] {
+        let (mut heap, text) = (heap(32 * MIB), "x".repeat(piece));
+        let strings: Vec<_> = (0..strings).map(|_| heap.alloc_str("").unwrap()).collect();
+        for &string in strings.iter().cycle() {
+            if heap.push_str(string, &text).is_err() {
+                break;
+            }
+            assert!(heap.stats().forced_compactions <= 60, "{:?}", heap.stats());
+        }
+        assert!(heap.stats().live_bytes > 24 * MIB, "{:?}", heap.stats());
+    }
+}
+
+#[test]
+fn an_insert_into_a_full_heap_moves_as_much_at_any_budget() {
+    const INSERTS: usize = 20_000;
+    let [small, large] = [4 * MIB, 40 * MIB].map(|budget| {
+        let mut random = Rng::with_seed(1);
+        let (mut heap, mut arrays) = full_of_arrays(budget, &mut random);
+        let before = forced_bytes(&heap);
+        for _ in 0..INSERTS {
+            assert!(evict_for(&mut heap, &mut arrays, random.usize(16..=4096), &mut random));
+        }
+        assert!(heap.stats().live_bytes > budget / 100 * 95, "{:?}", heap.stats());
+        (forced_bytes(&heap) - before) / INSERTS
+    });
+    println!("an insert moves {small} B in 4 MiB, and {large} B in 40 MiB");
+    assert!(large <= 2 * small, "{small} B, and {large} B with ten times the budget");
+}
+
+#[test]
+fn every_kind_of_request_in_a_full_heap_moves_as_much_at_any_budget() {
+    const EVENTS: usize = 4000;
+    type Request = fn(&mut Heap, Handle<[u8]>) -> Result<(), Error>;
+    let requests: [(&str, Request); 6] = [
+        ("alloc", |heap, _| Ok(heap.alloc([0_u64; 12]).map(drop)?)),
+        ("alloc_shared", |heap, _| Ok(heap.alloc_shared([0_u64; 4]).map(std::mem::forget)?)),
+        ("share", |heap, _| {
+            heap.alloc_slice(&[0_u8; 100]).and_then(|it| heap.share(it)).map(std::mem::forget)
+        }),
+        ("extend", |heap, array| heap.extend_from_slice(array, &[0; 100])),
+        ("lease", |heap, array| {
+            heap.lease(array).and_then(|_lease| heap.alloc_slice(&[0_u8; 500])).map(drop)
+        }),
+        ("aligned", |heap, _| heap.alloc_bytes_aligned(100, 256).map(drop)),
+    ];
+    let figures = requests.map(|(name, request)| {
+        let [small, large] = [8 * MIB, 80 * MIB].map(|budget| {
+            let mut random = Rng::with_seed(4);
+            let (mut heap, mut arrays) = full_of_arrays(budget, &mut random);
+            let before = forced_bytes(&heap);
+            for _ in 0..EVENTS {
+                while request(&mut heap, arrays[random.usize(..arrays.len())]).is_err() {
+                    heap.free(arrays.swap_remove(random.usize(..arrays.len()))).unwrap();
+                }
+            }
+            (forced_bytes(&heap) - before) / EVENTS
+        });
+        println!("{name} moves {small} B in 8 MiB, and {large} B in 80 MiB");
+        (name, small, large)
+    });
+    assert!(figures.iter().all(|&(_, small, large)| large <= 2 * small.max(64 * KIB)), "{figures:?}");
+}
+
+#[test]
+fn an_array_that_grows_among_small_objects_and_leases_moves_little() {
+    for leases in [0, 8] {
+        let (mut heap, mut held) = (heap(32 * MIB), Vec::new());
+        let log = heap.alloc_slice::<u8>(&[]).unwrap();
+        for round in 0.. {
+            let Ok(small) = heap.alloc([0_u64; 8]) else { break };
+            if round % 5000 == 4999 && held.len() < leases {
+                held.extend(heap.lease(small));
+            }
+            if heap.extend_from_slice(log, &[0; 200]).is_err() {
+                break;
+            }
+            assert!(forced_bytes(&heap) <= 64 * 32 * MIB, "{leases} leases: {:?}", heap.stats());
+        }
+        assert!(leases > 0 || heap.stats().live_bytes > 28 * MIB, "{:?}", heap.stats());
+    }
+}
+
+#[test]
+fn no_pass_is_made_that_leases_make_futile() {
+    // The request fits between the leases in the first case only.
+    for (len, fits) in [(MIB, true), (3 * MIB, false)] {
+        let mut random = Rng::with_seed(2);
+        let (mut heap, mut arrays) = full_of_arrays(16 * MIB, &mut random);
+        arrays.retain(|&array| heap[array].len() > 256);
+        let leased: Vec<_> = (1..=8).map(|part| arrays[arrays.len() * part / 9]).collect();
+        // The leases need a little room for their records.
+        heap.free(arrays.pop().unwrap()).unwrap();
+        heap.free(arrays.pop().unwrap()).unwrap();
+        arrays.retain(|array| !leased.contains(array));
+        let _leases: Vec<_> = leased.iter().map(|&array| heap.lease(array).unwrap()).collect();
+        let before = forced_bytes(&heap);
+        assert_eq!(evict_for(&mut heap, &mut arrays, len, &mut random), fits);
+        assert!(forced_bytes(&heap) - before <= 4 * 16 * MIB, "{:?}", heap.stats());
+    }
+}
+
+#[test]
+fn an_ended_lease_costs_nothing() {
+    let mut heap = heap(8 * MIB);
+    let objects = half_freed(&mut heap, 80_000);
+    let available = heap.stats().available;
+    objects.iter().step_by(100).for_each(|&object| drop(heap.lease(object).unwrap()));
+    heap.alloc_slice_zeroed::<u8>(available - 64).unwrap();
+    assert_stamps(&heap, &objects);
+}
+
+#[test]
+fn the_first_count_in_a_full_heap_moves_about_what_it_needs() {
+    let mut heap = heap(64 * MIB);
+    let arrays = fill(&mut heap, |heap, _| heap.alloc_slice_zeroed::<u8>(60_000));
+    fill_to_the_brim(&mut heap);
+    thin(&mut heap, arrays, |position| position % 2 == 1);
+    let before = forced_bytes(&heap);
+    let _owner = heap.alloc_shared(1_u64).unwrap();
+    assert!(forced_bytes(&heap) - before <= 4 * 60_000, "{:?}", heap.stats());
+}
+
+#[test]
+fn a_few_counted_survivors_strand_little() {
+    let (mut heap, mut random) = (heap(16 * MIB), Rng::with_seed(3));
+    let mut owners = Vec::new();
+    while heap.stats().available > 16 * MIB / 10 {
+        owners.push(heap.alloc_shared(0_u64).unwrap());
+    }
+    let peak = owners.len();
+    owners.retain(|_| random.u8(..100) == 0);
+    heap.compact();
+    assert!(heap.stats().used_bytes <= owners.len() * 12 + peak * 11 / 2, "{peak}: {:?}", heap.stats());
+}
+
+#[test]
+fn a_larger_budget_holds_no_fewer_arrays() {
+    for round in [256 * KIB, MIB, 4 * MIB] {
+        let held = [round - 4 * KIB, round - 16, round, round + 16, round + 4 * KIB]
+            .map(|budget| fill(&mut heap(budget), |heap, _| heap.alloc_slice_zeroed::<u8>(256)).len());
+        assert!(held.is_sorted(), "{held:?} around {round} B");
+    }
+}
+
+#[test]
+fn a_free_list_grows_a_block_into_the_hole_before_it() {
+    let mut buffer = Box::new_uninit_slice(64 * KIB);
+    let (list, layout) = (FreeList::new(&mut buffer), |bytes| Layout::array::<u8>(bytes).unwrap());
+    let [first, second, _] = [24 * KIB, 24 * KIB, 64].map(|bytes| list.alloc_layout(layout(bytes)).unwrap());
+    // SAFETY: each block is the list's, and has the layout that is given for it.
+    let grown = unsafe {
+        second.write_bytes(7, 24 * KIB);
+        list.deallocate(first, layout(24 * KIB));
+        list.grow_zeroed(second, layout(24 * KIB), layout(25 * KIB)).unwrap().as_ref()
+    };
+    assert_eq!(grown, [vec![7; 24 * KIB], vec![0; KIB]].concat());
+    list.verify().unwrap();
+}
