@@ -14,7 +14,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use loom::cell::UnsafeCell;
 use loom::thread::{JoinHandle, spawn, yield_now};
-use snugheap::{Heap, Object, Strong};
+use snugheap::{Handle, Heap, Object, StepLimit, Strong};
 
 /// A value that only the heap's own ordering keeps free of races, and how often its object was dropped.
 #[derive(Clone)]
@@ -96,7 +96,7 @@ fn use_and_release(owner: Strong<Watched>, probe: &Probe) -> JoinHandle<()> {
 }
 
 /// Leases the object, writes to it on another thread, and ends the lease there.
-fn write_through_lease(heap: &mut Heap, object: snugheap::Handle<Watched>) -> JoinHandle<()> {
+fn write_through_lease(heap: &mut Heap, object: Handle<Watched>) -> JoinHandle<()> {
     let lease = heap.lease(object).unwrap();
     spawn(move || lease.0.write(7))
 }
@@ -160,7 +160,7 @@ fn the_queue_loses_none_of_the_objects_released_at_once() {
 }
 
 #[test]
-fn an_entry_is_reused_only_after_its_last_owner_has_let_go() {
+fn a_slot_is_reused_only_after_its_last_owner_has_let_go() {
     model(|mut heap, owner, probe| {
         let thread = use_and_release(owner, probe);
         yield_now();
@@ -191,7 +191,7 @@ fn a_lease_either_starts_before_the_last_owner_goes_or_is_refused() {
         let thread = use_and_release(owner, probe);
         let lease = heap.lease(handle).ok();
         join([thread]);
-        assert_eq!(heap.reclaim(), usize::from(lease.is_none()));
+        assert_eq!((heap.reclaim(), heap.contains(handle)), (usize::from(lease.is_none()), false));
         drop(lease);
         heap.reclaim();
         assert_eq!((probe.drops(), heap.stats().leases), (1, 0));
@@ -252,5 +252,89 @@ fn the_heap_a_lease_and_the_last_owner_go_in_any_order() {
         let threads = [write_through_lease(&mut heap, owner.handle()), spawn(move || drop(owner))];
         drop(heap);
         join(threads);
+    });
+}
+
+/// A counted object that keeps a managed one alive, and garbage that holds `inner_owners` of its owners.
+fn owned_by_garbage(heap: &mut Heap, inner_owners: usize) -> (Strong<Handle<u32>>, Handle<u32>) {
+    let target = heap.alloc(7_u32).unwrap();
+    let owner = heap.alloc_shared(target).unwrap();
+    let garbage = heap.alloc_slice_with(inner_owners, |_| owner.clone()).unwrap();
+    heap.manage(target).and(heap.manage(garbage)).unwrap();
+    (owner, target)
+}
+
+#[test]
+fn an_owner_that_is_cloned_and_dropped_during_a_tally_stays_a_root() {
+    model(|mut heap, _, _| {
+        let (owner, target) = owned_by_garbage(&mut heap, 2);
+        let thread = spawn(move || {
+            let clone = owner.clone();
+            drop(owner);
+            clone
+        });
+        yield_now();
+        heap.collect(|_| {});
+        let owner = thread.join().unwrap();
+        assert_eq!((owner.owners(), heap.get(target), heap.verify()), (1, Some(&7), Ok(())));
+    });
+}
+
+#[test]
+fn an_owner_that_is_dropped_during_a_tally_releases_its_object_once() {
+    model(|mut heap, _, _| {
+        let (owner, _) = owned_by_garbage(&mut heap, 2);
+        let thread = spawn(move || drop(owner));
+        yield_now();
+        heap.collect(|_| {});
+        join([thread]);
+        heap.collect(|_| {});
+        assert_eq!((heap.stats().live_objects, heap.verify()), (0, Ok(())));
+    });
+}
+
+#[test]
+fn compaction_moves_an_object_only_after_its_lease_has_ended() {
+    model(|mut heap, owner, _| {
+        let thread = write_through_lease(&mut heap, owner.handle());
+        yield_now();
+        heap.move_everything();
+        join([thread]);
+        heap.compact();
+        assert_eq!((heap[&owner].0.read(), heap.stats().leases, heap.verify()), (7, 0, Ok(())));
+    });
+}
+
+#[test]
+fn either_the_heap_or_the_lease_drops_an_object_that_was_freed_while_leased() {
+    model(|mut heap, owner, _| {
+        let thread = write_through_lease(&mut heap, owner.handle());
+        heap.clear();
+        drop(heap);
+        join([thread]);
+    });
+}
+
+#[test]
+fn a_lease_that_ends_as_another_begins_loses_no_array_that_is_being_dropped() {
+    model(|mut heap, owner, _| {
+        #[derive(Object)]
+        struct Item(#[object(opaque)] Arc<()>);
+
+        let (items, next) = (Arc::new(()), heap.alloc(0_u8).unwrap());
+        let lease = heap.lease(&owner).unwrap();
+        drop(owner);
+        heap.reclaim();
+        let array = heap.alloc_slice_with(1000, |_| Item(items.clone())).unwrap();
+        drop(heap.share(array).unwrap());
+        heap.compact_step(StepLimit::bytes(1000));
+        assert!(!heap.contains(array) && Arc::strong_count(&items) > 1);
+
+        let thread = spawn(move || drop(lease));
+        yield_now();
+        drop(heap.lease(next).unwrap());
+        join([thread]);
+        heap.reclaim();
+        assert_eq!((Arc::strong_count(&items), heap.verify()), (1, Ok(())));
     });
 }

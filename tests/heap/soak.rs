@@ -9,6 +9,8 @@ const BUDGET: usize = 256 << 10;
 const SLOTS: usize = 4096;
 const CALLS_PER_CHECK: u64 = 100_000;
 const ROUNDS: u64 = 20;
+/// The directory of the table never shrinks, and a later round may reach more rows than the first.
+const DIRECTORY_BYTES: usize = 512;
 
 #[derive(Object)]
 struct Node {
@@ -114,7 +116,7 @@ impl Soak {
             // So rare that a lease is out about half the time.
             Record::Bytes(array, byte, len) if percent == 30 && self.rng.u8(..16) == 0 => {
                 let lease = self.heap.lease(array);
-                Some(self.granted(lease, 0).map_or(record, |lease| Record::Leased(lease, byte, len)))
+                Some(self.granted(lease, len).map_or(record, |lease| Record::Leased(lease, byte, len)))
             }
             _ => self.release(record),
         }
@@ -158,7 +160,7 @@ impl Soak {
         records().for_each(|record| record.check(&self.heap));
         let stats = self.heap.stats();
         assert_eq!(stats.live_objects, records().count());
-        assert_eq!(stats.live_bytes, records().map(Record::bytes).sum());
+        assert_eq!(stats.live_bytes, records().map(Record::bytes).sum::<usize>());
         assert!(!self.stale.iter().any(|&handle| self.heap.contains(handle)));
     }
 
@@ -170,6 +172,8 @@ impl Soak {
             }
         }
         self.check_everything();
+        // Nothing is left to free, but this gives back the spare rows.
+        self.heap.clear();
         self.heap.stats().available
     }
 }
@@ -200,7 +204,8 @@ fn soak(calls: u64) {
             calls / ROUNDS * round,
             soak.refusals
         );
-        assert_eq!(available, *first_available.get_or_insert(available), "`available` has drifted");
+        let first = *first_available.get_or_insert(available);
+        assert!((first - DIRECTORY_BYTES..=first).contains(&available), "`available` has drifted");
         let all = soak.heap.alloc_slice_zeroed::<u8>(available - 64).unwrap();
         soak.heap.free(all).unwrap();
     }
