@@ -1,6 +1,7 @@
 //! Arrays and strings that grow and shrink behind the same handle.
 
 mod items;
+mod ranges;
 mod runs;
 
 use super::Heap;
