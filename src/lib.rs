@@ -33,6 +33,7 @@ pub mod fixed;
 mod heap;
 mod hint;
 pub mod inspect;
+mod map;
 mod memory;
 mod pools;
 mod reference;
@@ -49,6 +50,8 @@ pub use error::{AllocError, Error};
 pub use heap::{
     AnyReference, Array, Byte, Cursor, Disjoint, Faults, Group, Heap, HeapBuilder, Iter, IterMut, Stats,
 };
+pub use heap::{ByContent, MapKey, Reader};
+pub use map::Map;
 pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use memory::pages;
@@ -88,6 +91,8 @@ mod guides {
     struct FromSlotmap;
     #[doc = include_str!("../docs/games.md")]
     struct Games;
+    #[doc = include_str!("../docs/maps-and-traits.md")]
+    struct MapsAndTraits;
     #[doc = include_str!("../docs/references-and-lifetimes.md")]
     struct ReferencesAndLifetimes;
     #[doc = include_str!("../docs/scripting.md")]

@@ -16,6 +16,7 @@ mod compaction;
 mod game;
 mod iteration;
 mod lifetimes;
+mod map;
 mod replay;
 mod ring;
 mod scoreboard;
@@ -43,6 +44,7 @@ fn cases() -> Vec<Case> {
         lifetimes::cases,
         iteration::cases,
         arrays::cases,
+        map::cases,
         game::cases,
         shapes::cases,
         calls::cases,

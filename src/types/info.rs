@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 
 use crate::reflect::{Cast, Field, Holds, Object, Visitor, VisitorMut};
 
-/// What a heap can hold: a sized [`Object`], a slice of them, or `str`.
+/// What a heap can hold: a sized [`Object`], a slice of them, `str`, or a [`Map`](crate::Map).
 ///
 /// ```
 /// use snugheap::{Handle, Heap, Storable};
@@ -26,12 +26,13 @@ pub trait Storable: Object + sealed::Layout {}
 impl<T: Object + sealed::Layout + ?Sized> Storable for T {}
 
 pub(crate) mod sealed {
-    use super::{NonNull, Object};
+    use super::{NonNull, Object, needs_drop};
 
     /// Every object is a run of items; a sized object is a run of one.
     pub trait Layout {
         type Item;
         const IS_ARRAY: bool;
+        const NEEDS_DROP: bool = needs_drop::<Self>();
 
         fn from_items(first: NonNull<u8>, len: usize) -> NonNull<Self>;
     }
@@ -119,7 +120,7 @@ impl TypeInfo {
                 holds: Holds::of::<T>,
                 is_trait: false,
                 casts: T::CASTS,
-                drop: if needs_drop::<T>() { Some(drop_items::<T>) } else { None },
+                drop: if T::NEEDS_DROP { Some(drop_items::<T>) } else { None },
                 visit: visit_items::<T>,
                 visit_mut: visit_items_mut::<T>,
             }

@@ -13,6 +13,7 @@ use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
 pub(crate) use info::Items;
+pub(crate) use info::sealed::Layout;
 pub use info::{Storable, TypeInfo};
 
 use crate::error::{Error, check};

@@ -1,0 +1,154 @@
+//! Keeps a map's entries and its index in step. Nothing here can panic half way through a change.
+
+use core::ptr::NonNull;
+
+use super::index::{self, Bucket, Header, Index};
+use super::{Map, OCCUPIED, Secret, Slot};
+use crate::error::Error;
+
+impl<K, V> Map<K, V> {
+    const SLOT_BYTES: usize = size_of::<Slot<K, V>>();
+
+    /// How many items a map of this capacity is a run of.
+    pub(crate) fn items_for(capacity: usize) -> Result<usize, Error> {
+        let overflow = Error::SizeOverflow { len: capacity, item_bytes: Self::SLOT_BYTES };
+        Ok(index::bytes_for(capacity, Self::SLOT_BYTES).ok_or(overflow)?.div_ceil(Self::SLOT_BYTES))
+    }
+
+    /// Makes a whole map of `items` slots, with as much capacity as they allow.
+    ///
+    /// # Safety
+    /// The caller has the slots to itself. They start with `len` entries, which were hashed under `secret`,
+    /// hold no others, and are at least [`Self::items_for`] so many.
+    pub(crate) unsafe fn lay_out(first: NonNull<Slot<K, V>>, items: usize, len: usize, secret: Secret) {
+        let capacity = index::capacity_in(items * Self::SLOT_BYTES, Self::SLOT_BYTES);
+        // SAFETY: the caller's promise. Zeros keep to VACANT, and so does the header.
+        unsafe {
+            first.add(len).write_bytes(0, items - len);
+            first.add(items).cast::<Header>().sub(1).write(Header::new(secret, len as u32, capacity));
+            Parts::new(first, items).reindex();
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn header(&self) -> &Header {
+        // SAFETY: WHOLE.
+        unsafe { self.parts().header.as_ref() }
+    }
+
+    #[inline(always)]
+    pub(crate) fn secret(&self) -> Secret {
+        self.header().secret
+    }
+
+    /// How many items the map is a run of.
+    pub(crate) fn items(&self) -> usize {
+        self.0.len()
+    }
+
+    /// The entries of a map, or of a piece of one.
+    pub(super) fn leading_entries(&self) -> &[Slot<K, V>] {
+        &self.0[..self.0.partition_point(|slot| slot.entry().is_some())]
+    }
+
+    /// The position of the entry with this mark whose key `is_sought`.
+    #[inline(always)]
+    pub(crate) fn search(&self, mark: u32, mut is_sought: impl FnMut(&K) -> bool) -> Option<usize> {
+        let found = self.parts().index.find(mark, |position| {
+            // SAFETY: by WHOLE a bucket holds the position of an entry.
+            let (slot, (key, _)) = unsafe {
+                core::hint::assert_unchecked(position < self.0.len());
+                (&self.0[position], self.0[position].entry().unwrap_unchecked())
+            };
+            slot.mark() == mark && is_sought(key)
+        });
+        found.map(|(_, position)| position)
+    }
+
+    /// Adds an entry at the end, or hands it back if the map is full.
+    #[inline(always)]
+    pub(crate) fn push(&mut self, mark: u32, key: K, value: V) -> Result<(), (K, V)> {
+        let (len, mark) = (self.len(), mark | OCCUPIED);
+        if len == self.capacity() {
+            return Err((key, value));
+        }
+        let parts = self.parts_mut();
+        // SAFETY: there is capacity, so the slot is unused and the index has room.
+        unsafe {
+            parts.index.add(mark, len);
+            parts.first.add(len).write(Slot::new(mark, key, value));
+            (*parts.header.as_ptr()).len = len as u32 + 1;
+        }
+        Ok(())
+    }
+
+    /// Takes out the entry at `position`, if there is one, and puts the last in its place.
+    pub(crate) fn swap_remove(&mut self, position: usize) -> Option<(K, V)> {
+        let last = self.len().checked_sub(1).filter(|&last| position <= last)?;
+        let parts = self.parts_mut();
+        // SAFETY: both positions are those of entries, and WHOLE holds again at the end.
+        unsafe {
+            let (removed, moved) = (parts.bucket_of(position), parts.bucket_of(last));
+            parts.index.set_position(moved, position);
+            parts.index.remove(removed);
+            parts.first.add(position).swap(parts.first.add(last));
+            (*parts.header.as_ptr()).len = last as u32;
+            if parts.header.as_ref().is_clogged() {
+                parts.reindex();
+            }
+            parts.first.add(last).as_mut().take()
+        }
+    }
+
+    #[inline(always)]
+    fn parts(&self) -> Parts<K, V> {
+        // SAFETY: WHOLE, and the callers only read.
+        unsafe { Parts::new(NonNull::from(&self.0).cast(), self.0.len()) }
+    }
+
+    #[inline(always)]
+    fn parts_mut(&mut self) -> Parts<K, V> {
+        let items = self.0.len();
+        // SAFETY: WHOLE, and the callers use the map in no other way meanwhile.
+        unsafe { Parts::new(NonNull::from(&mut self.0).cast(), items) }
+    }
+}
+
+/// Where the parts of one map are.
+struct Parts<K, V> {
+    first: NonNull<Slot<K, V>>,
+    header: NonNull<Header>,
+    index: Index,
+}
+
+impl<K, V> Parts<K, V> {
+    /// # Safety
+    /// The slots end in a header, and can be read for as long as the result is used.
+    #[inline(always)]
+    unsafe fn new(first: NonNull<Slot<K, V>>, items: usize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let header = first.add(items).cast::<Header>().sub(1);
+            Self { first, header, index: Index::new(header) }
+        }
+    }
+
+    /// # Safety
+    /// There is an entry at `position`.
+    #[inline]
+    unsafe fn bucket_of(&self, position: usize) -> Bucket {
+        // SAFETY: the caller's promise.
+        let mark = unsafe { self.first.add(position).as_ref() }.mark();
+        self.index.find(mark, |other| other == position).expect("each entry has a bucket").0
+    }
+
+    /// # Safety
+    /// The slots can be written, and start with as many entries as the header says.
+    unsafe fn reindex(&self) {
+        // SAFETY: the caller's promise. The entries lie apart from the index.
+        unsafe {
+            let entries = NonNull::slice_from_raw_parts(self.first, self.header.as_ref().len as usize);
+            self.index.rebuild(entries.as_ref().iter().map(Slot::mark));
+        }
+    }
+}
