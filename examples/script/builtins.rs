@@ -3,8 +3,7 @@
 use snugheap::Heap;
 
 use crate::fault::Fault;
-use crate::table;
-use crate::value::{Builtin, Value};
+use crate::value::{Builtin, Key, Value};
 
 pub const ALL: [(&str, Builtin); 13] = [
     ("+", Builtin(|_, arguments| arithmetic(arguments, i64::checked_add))),
@@ -55,8 +54,10 @@ fn new_table(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
     let (entries, []) = arguments.as_chunks() else {
         return Err(Fault::script("`table` takes a value after each key"));
     };
-    let table = table::new(heap)?;
-    entries.iter().try_for_each(|&[key, value]| table::set(heap, table, key, value))?;
+    let table = heap.alloc_map()?;
+    for &[key, value] in entries {
+        heap.map_insert(table, Key::new(key)?, value)?;
+    }
     Ok(Value::Table(table))
 }
 
@@ -64,7 +65,7 @@ fn len(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
     let len = match *arguments {
         [Value::Text(text)] => heap[text].len(),
         [Value::List(list)] => heap[list].len(),
-        [Value::Table(table)] => heap[table].len,
+        [Value::Table(table)] => heap[table].len(),
         _ => return Err(Fault::script("`len` takes a text, a list or a table")),
     };
     Ok(Value::Number(len as i64))
@@ -76,7 +77,7 @@ fn get(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
         [Value::List(list), Value::Number(index)] => {
             usize::try_from(index).ok().and_then(|index| heap[list].get(index).copied())
         }
-        [Value::Table(table), key] => table::get(heap, table, key)?,
+        [Value::Table(table), key] => heap.map_get(table, &Key::new(key)?)?.copied(),
         _ => return Err(Fault::script("`get` takes a list and an index, or a table and a key")),
     };
     Ok(item.unwrap_or(Value::Nil))
@@ -86,7 +87,7 @@ fn put(heap: &mut Heap, arguments: &[Value]) -> Result<Value, Fault> {
     let [Value::Table(table), key, value] = *arguments else {
         return Err(Fault::script("`put` takes a table, a key and a value"));
     };
-    table::set(heap, table, key, value)?;
+    heap.map_insert(table, Key::new(key)?, value)?;
     Ok(value)
 }
 

@@ -6,8 +6,7 @@
 use snugheap::{Handle, Heap, Object};
 
 use crate::fault::Fault;
-use crate::table;
-use crate::value::{Builtin, Closure, Function, Op, Scope, Table, Value, Variable};
+use crate::value::{Builtin, Closure, Function, Key, Op, Scope, Table, Value, Variable};
 
 /// Between instructions, this reaches every value that is still in use: it is the only root.
 #[derive(Clone, Copy, Object)]
@@ -34,7 +33,7 @@ pub enum Stop {
 
 impl Machine {
     pub fn new(heap: &mut Heap) -> Result<Self, Fault> {
-        Ok(Self { globals: table::new(heap)?, stack: heap.alloc_slice(&[])?, frames: heap.alloc_slice(&[])? })
+        Ok(Self { globals: heap.alloc_map()?, stack: heap.alloc_slice(&[])?, frames: heap.alloc_slice(&[])? })
     }
 
     /// Abandons every call, and gives back the room that they took. It works on a full heap.
@@ -111,7 +110,9 @@ impl Machine {
             Variable::Local { scopes_out, slot } => {
                 Ok(heap[variables(heap, scope, scopes_out)][slot as usize])
             }
-            Variable::Global(name) => table::get(heap, self.globals, Value::Text(name))?
+            Variable::Global(name) => heap
+                .map_get(self.globals, &Key::text(name))?
+                .copied()
                 .ok_or_else(|| Fault::script(format!("`{}` is not defined", &heap[name]))),
         }
     }
@@ -122,10 +123,10 @@ impl Machine {
             Variable::Local { scopes_out, slot } => {
                 let variables = variables(heap, scope, scopes_out);
                 heap[variables][slot as usize] = value;
-                Ok(())
             }
-            Variable::Global(name) => table::set(heap, self.globals, Value::Text(name), value),
+            Variable::Global(name) => _ = heap.map_insert(self.globals, Key::text(name), value)?,
         }
+        Ok(())
     }
 }
 

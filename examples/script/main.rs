@@ -8,7 +8,6 @@ mod fault;
 mod machine;
 mod runtime;
 mod syntax;
-mod table;
 mod value;
 
 use fault::Fault;

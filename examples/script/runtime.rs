@@ -2,12 +2,12 @@
 
 use snugheap::{Heap, StepLimit};
 
+use crate::builtins;
 use crate::compiler::compile;
 use crate::fault::Fault;
 use crate::machine::{Machine, Stop};
 use crate::syntax::{self, Form};
-use crate::value::{Closure, Value};
-use crate::{builtins, table};
+use crate::value::{Closure, Key, Value};
 
 const STEP_AFTER_COLLECTION: StepLimit = StepLimit::bytes(256 << 10);
 
@@ -30,7 +30,7 @@ impl Runtime {
         let machine = Machine::new(&mut heap)?;
         for (name, builtin) in builtins::ALL {
             let (name, builtin) = (heap.alloc_str(name)?, heap.alloc(builtin)?);
-            table::set(&mut heap, machine.globals, Value::Text(name), Value::Function(builtin.into()))?;
+            heap.map_insert(machine.globals, Key::text(name), Value::Function(builtin.into()))?;
         }
         Ok(Self { heap, machine, totals: Totals::default() })
     }
@@ -70,8 +70,8 @@ impl Runtime {
             return Err(Fault::script("expected `(fn (parameters..) forms..)`"));
         };
         self.with_collection(|machine, heap| {
-            let key = Value::Text(heap.alloc_str(name)?);
-            let Some(Value::Function(old)) = table::get(heap, machine.globals, key)? else {
+            let key = Key::text(heap.alloc_str(name)?);
+            let Some(&Value::Function(old)) = heap.map_get(machine.globals, &key)? else {
                 return Err(Fault::script(format!("`{name}` is not a global function")));
             };
             let function = compile(heap, parameters, body)?;

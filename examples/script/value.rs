@@ -1,6 +1,8 @@
 //! What scripts compute with, and the code that they run. The derive is all that the collector needs.
 
-use snugheap::{AnyHandle, Handle, Heap, Object};
+use std::hash::{Hash, Hasher};
+
+use snugheap::{AnyHandle, Handle, Heap, Map, MapKey, Object, Reader};
 
 use crate::fault::Fault;
 
@@ -22,19 +24,45 @@ impl Value {
     }
 
     /// Texts are equal by content, and other objects by identity.
-    pub fn equals(self, other: Self, heap: &Heap) -> bool {
+    pub fn equals(self, other: Self, heap: &impl Reader) -> bool {
         match (self, other) {
-            (Self::Text(left), Self::Text(right)) => heap[left] == heap[right],
+            (Self::Text(left), Self::Text(right)) => heap.get(left) == heap.get(right),
             _ => self == other,
         }
     }
 }
 
-/// A hash table with open addressing. A slot whose key is nil is empty.
+pub type Table = Map<Key, Value>;
+
+/// A number or a text.
 #[derive(Clone, Copy, Object)]
-pub struct Table {
-    pub slots: Handle<[(Value, Value)]>,
-    pub len: usize,
+pub struct Key(Value);
+
+impl Key {
+    pub fn new(value: Value) -> Result<Self, Fault> {
+        match value {
+            Value::Number(_) | Value::Text(_) => Ok(Self(value)),
+            _ => Err(Fault::script("a table's key must be a number or a text")),
+        }
+    }
+
+    pub fn text(text: Handle<str>) -> Self {
+        Self(Value::Text(text))
+    }
+}
+
+impl MapKey for Key {
+    fn hash_key(&self, heap: &impl Reader, state: &mut impl Hasher) {
+        match self.0 {
+            Value::Number(number) => number.hash(state),
+            Value::Text(text) => heap.get(text).hash(state),
+            _ => unreachable!("no other value is made a key"),
+        }
+    }
+
+    fn matches(&self, stored: &Self, heap: &impl Reader) -> bool {
+        self.0.equals(stored.0, heap)
+    }
 }
 
 /// A function of the host's. If it fails, it must leave its arguments as they were.
