@@ -48,7 +48,7 @@ impl Identity {
 
     const fn of_parts<P: Parts>(_: fn() -> P) -> Self {
         let role = match P::ROLE {
-            Role::Composite => 1,
+            Role::Composite | Role::Lock => 1,
             Role::Reference(ReferenceKind::Strong) => 2,
             Role::Open => 3,
             Role::Reference(_) | Role::Unknown => return Self::BLANK,
@@ -113,7 +113,7 @@ impl Search {
             }
         }
         let owned = match P::ROLE {
-            Role::Composite => owned,
+            Role::Composite | Role::Lock => owned,
             Role::Reference(ReferenceKind::Strong) => true,
             Role::Open => return true,
             Role::Reference(_) | Role::Unknown => return false,

@@ -25,7 +25,7 @@ use super::{Object, ReferenceKind};
 /// assert!(holds.references() && holds.links());
 /// assert!(!holds.contains(ReferenceKind::Strong));
 /// ```
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Eq)]
 pub struct Holds(u8);
 
 const KINDS: [ReferenceKind; 4] =
@@ -33,7 +33,10 @@ const KINDS: [ReferenceKind; 4] =
 
 impl Holds {
     const NOTHING: Self = Self(0);
-    const EVERYTHING: Self = Self((1 << KINDS.len()) - 1);
+    const EVERY_KIND: u8 = (1 << KINDS.len()) - 1;
+    /// Never set without a kind.
+    const CHANGES_WHILE_SHARED: u8 = 1 << KINDS.len();
+    const EVERYTHING: Self = Self(Self::EVERY_KIND | Self::CHANGES_WHILE_SHARED);
 
     /// Searches the types inside `T`, each once, without allocating and without running user code.
     ///
@@ -41,7 +44,7 @@ impl Holds {
     /// answer rather than asking again.
     #[inline]
     pub fn of<T: Object + ?Sized>() -> Self {
-        if T::LEAF { Self::NOTHING } else { search(None, 0, expand::<T>) }
+        if T::LEAF { Self::NOTHING } else { search(None, 0, expand::<T, false>) }
     }
 
     /// Whether a value can hold a reference of any kind.
@@ -62,8 +65,23 @@ impl Holds {
         self.0 & Self::only(kind).0 != 0
     }
 
+    /// Whether the references in a value can change behind a shared borrow: one may be in a lock, in a trait
+    /// object or in a type with a hand-written impl.
+    #[inline]
+    #[cfg_attr(not(test), allow(dead_code, reason = "a collection in one call need not ask"))]
+    pub(crate) const fn changes_while_shared(self) -> bool {
+        self.0 & Self::CHANGES_WHILE_SHARED != 0
+    }
+
     const fn only(kind: ReferenceKind) -> Self {
         Self(1 << kind as u8)
+    }
+}
+
+/// By the kinds alone.
+impl PartialEq for Holds {
+    fn eq(&self, other: &Self) -> bool {
+        (self.0 ^ other.0) & Self::EVERY_KIND == 0
     }
 }
 
@@ -76,6 +94,9 @@ impl fmt::Debug for Holds {
 /// Queues a type's parts, and returns what the type holds apart from them.
 type Expand = fn(&mut Queue<'_>) -> Holds;
 
+/// A type, and whether it was met inside a lock.
+type Meeting = (TypeId, bool);
+
 const TYPES_PER_FRAME: usize = 32;
 
 /// Every type met so far, in order. It grows by a chain of stack frames, each of which is full but the last.
@@ -83,7 +104,7 @@ struct Queue<'a> {
     earlier: Option<&'a Queue<'a>>,
     /// The position in the whole queue of `types[0]`.
     start: usize,
-    types: [Option<(TypeId, Expand)>; TYPES_PER_FRAME],
+    types: [Option<(Meeting, Expand)>; TYPES_PER_FRAME],
     overflowed: bool,
 }
 
@@ -97,18 +118,18 @@ impl Queue<'_> {
         frame.types.get(position - frame.start)?.map(|(_, expand)| expand)
     }
 
-    fn add<T: Object + ?Sized>(&mut self) {
+    fn add<T: Object + ?Sized, const IS_LOCKED: bool>(&mut self) {
         if !T::LEAF {
-            self.add_once(TypeId::of::<T>(), expand::<T>);
+            self.add_once((TypeId::of::<T>(), IS_LOCKED), expand::<T, IS_LOCKED>);
         }
     }
 
-    fn add_once(&mut self, id: TypeId, expand: Expand) {
-        if self.frames().flat_map(|frame| frame.types.iter().flatten()).any(|(met, _)| *met == id) {
+    fn add_once(&mut self, meeting: Meeting, expand: Expand) {
+        if self.frames().flat_map(|frame| frame.types.iter().flatten()).any(|(met, _)| *met == meeting) {
             return;
         }
         match self.types.iter_mut().find(|slot| slot.is_none()) {
-            Some(slot) => *slot = Some((id, expand)),
+            Some(slot) => *slot = Some((meeting, expand)),
             None => self.overflowed = true,
         }
     }
@@ -130,20 +151,66 @@ fn search(earlier: Option<&Queue<'_>>, mut next: usize, mut current: Expand) -> 
     }
 }
 
-fn expand<T: Object + ?Sized>(queue: &mut Queue<'_>) -> Holds {
-    expand_parts(T::parts, queue)
+fn expand<T: Object + ?Sized, const IS_LOCKED: bool>(queue: &mut Queue<'_>) -> Holds {
+    expand_parts::<_, IS_LOCKED>(T::parts, queue)
 }
 
-fn expand_parts<P: Parts>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {
+fn expand_parts<P: Parts, const IS_LOCKED: bool>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {
     match P::ROLE {
         Role::Unknown | Role::Open => Holds::EVERYTHING,
+        Role::Reference(kind) if IS_LOCKED => Holds(Holds::only(kind).0 | Holds::CHANGES_WHILE_SHARED),
         Role::Reference(kind) => Holds::only(kind),
-        Role::Composite => {
-            queue.add::<P::A>();
-            queue.add::<P::B>();
-            queue.add::<P::C>();
-            queue.add::<P::D>();
+        Role::Lock => {
+            queue.add::<P::A, true>();
             Holds::NOTHING
         }
+        Role::Composite => {
+            queue.add::<P::A, IS_LOCKED>();
+            queue.add::<P::B, IS_LOCKED>();
+            queue.add::<P::C, IS_LOCKED>();
+            queue.add::<P::D, IS_LOCKED>();
+            Holds::NOTHING
+        }
+    }
+}
+
+#[cfg(all(test, feature = "std"))]
+mod tests {
+    use alloc::boxed::Box;
+    use alloc::vec::Vec;
+    use std::sync::{Mutex, OnceLock, RwLock};
+
+    use crate::{DynObject, Handle, Holds, Map, Object, Strong, Visitor};
+
+    #[test]
+    fn only_references_in_locks_and_unknown_types_change_while_shared() {
+        #[derive(Object)]
+        struct Tree(Handle<u8>, Mutex<Vec<Tree>>);
+
+        struct ByHand;
+
+        impl Object for ByHand {
+            fn visit(&self, _: &mut dyn Visitor) {}
+        }
+
+        trait Brain: DynObject {}
+        crate::dyn_object!(dyn Brain);
+
+        let changing = [
+            Holds::of::<Tree>(),
+            Holds::of::<(Handle<u8>, Mutex<Handle<u8>>)>(),
+            Holds::of::<Map<u8, RwLock<Vec<Strong<u8>>>>>(),
+            Holds::of::<OnceLock<Handle<u8>>>(),
+            Holds::of::<Vec<ByHand>>(),
+            Holds::of::<Box<dyn Brain>>(),
+        ];
+        assert_eq!(changing.map(Holds::changes_while_shared), [true; 6]);
+        let still = [
+            Holds::of::<(Handle<u8>, Mutex<Vec<u8>>)>(),
+            Holds::of::<Strong<Tree>>(),
+            Holds::of::<Strong<dyn Brain>>(),
+        ];
+        assert_eq!(still.map(Holds::changes_while_shared), [false; 3]);
+        assert_eq!(Holds::of::<Mutex<Handle<u8>>>(), Holds::of::<Handle<u8>>());
     }
 }

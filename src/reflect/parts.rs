@@ -15,6 +15,8 @@ pub enum Role {
     Open,
     /// Values hold values of the part types, inline or in memory of their own.
     Composite,
+    /// Values hold a value of the first part, which can change behind a shared borrow.
+    Lock,
     /// A reference. The first part of a `Strong` is the type that it owns.
     Reference(ReferenceKind),
 }
@@ -49,7 +51,11 @@ pub(super) struct IsHandle;
 pub(super) struct IsLink;
 pub(super) struct IsWeak;
 pub(super) struct Owns<T: ?Sized>(pub(super) PhantomData<T>);
+#[cfg(feature = "std")]
+pub(super) struct Locks<T: ?Sized>(pub(super) PhantomData<T>);
 
+#[cfg(feature = "std")]
+marker_parts!([T: Object + ?Sized] Locks<T>, Role::Lock, T);
 marker_parts!([] AnyType, Role::Open, ());
 marker_parts!([] Unknown, Role::Unknown, ());
 marker_parts!([] IsHandle, Role::Reference(ReferenceKind::Handle), ());

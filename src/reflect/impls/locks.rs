@@ -1,7 +1,9 @@
 //! `Object` for the standard locks. A poisoned lock still holds its references, so poison is ignored.
 
+use core::marker::PhantomData;
 use std::sync::{Mutex, OnceLock, PoisonError, RwLock, TryLockError};
 
+use crate::reflect::parts::{Locks, Parts};
 use crate::reflect::{Object, Visitor, VisitorMut};
 
 macro_rules! lock {
@@ -31,7 +33,9 @@ macro_rules! lock {
                 self.get_mut().unwrap_or_else(PoisonError::into_inner).visit_mut(visitor);
             }
 
-            parts!(T);
+            fn parts() -> impl Parts {
+                Locks::<T>(PhantomData)
+            }
         }
     };
 }
@@ -54,5 +58,7 @@ impl<T: Object> Object for OnceLock<T> {
         }
     }
 
-    parts!(T);
+    fn parts() -> impl Parts {
+        Locks::<T>(PhantomData)
+    }
 }
