@@ -17,6 +17,7 @@ mod full;
 mod game;
 mod iteration;
 mod lifetimes;
+mod map;
 mod replay;
 mod ring;
 mod scoreboard;
@@ -45,6 +46,7 @@ fn cases() -> Vec<Case> {
         lifetimes::cases,
         iteration::cases,
         arrays::cases,
+        map::cases,
         game::cases,
         shapes::cases,
         calls::cases,
