@@ -127,12 +127,17 @@ impl Format {
     /// By how much [`Self::block_bytes`] grows with one slot more than `slots`.
     #[inline(always)]
     pub(crate) fn growth_after(self, slots: usize) -> usize {
+        if self.flags & RAGGED != 0 {
+            return self.block_bytes(slots + 1) - self.block_bytes(slots);
+        }
         let past_granule = (self.unrounded_bytes(slots) + GRANULE - 1) % GRANULE;
         (past_granule + self.bytes_per_slot()) & !(GRANULE - 1)
     }
 
     #[inline(always)]
     fn unrounded_bytes(self, slots: usize) -> usize {
+        // An odd number of words is padded to 8 B. Unless the pool is ragged, rounding the whole covers that.
+        let padding = usize::from(self.flags & WIDE) + usize::from(self.flags & RAGGED) * (slots % 2);
         HEADER
             + size_of::<Header>()
             + usize::from(self.flags & (RAGGED | WIDE))

@@ -131,20 +131,25 @@ impl Store {
         if lifetimes.managed & slot.bit() != 0 && !is_unreached {
             return Some(Reclaimed::default());
         }
+        let found = match found.settle() {
+            Ok(found) => found,
+            Err(lent) => {
+                lent.doom();
+                return Some(Reclaimed::default());
+            }
+        };
         let dropped_item_bytes =
             if found.info().is_array && found.info().needs_drop() { found.bytes() } else { 0 };
-        if dropped_item_bytes > most_bytes.max(Format::MAX_SLOT_BYTES) && found.site.loan.is_none() {
-            let slot = found.site.slot();
+        if dropped_item_bytes > most_bytes.max(Format::MAX_SLOT_BYTES) {
             self.dying = found.into_remains();
             self.report_freed(slot);
             return Some(Reclaimed { objects: 1, dropped_item_bytes: 0 });
         }
-        let objects = usize::from(!found.is_lent());
         found.release();
-        Some(Reclaimed { objects, dropped_item_bytes })
+        Some(Reclaimed { objects: 1, dropped_item_bytes })
     }
 
-    /// Drops some items of the dying array, and frees it after the last.
+    /// Drops some items of the dying object, and frees it after the last.
     pub(super) fn drop_some_remains(&mut self, most_bytes: usize) -> Reclaimed {
         let Some(remains) = self.dying else { return Reclaimed::default() };
         let info = self.types.get(remains.kind).info();

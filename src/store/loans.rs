@@ -54,11 +54,11 @@ impl Store {
         })
     }
 
-    /// Closes one loan whose lease has ended, and drops its object if that was freed meanwhile.
+    /// Closes one loan whose lease has ended. If its object was freed meanwhile, that is dying from now on,
+    /// so no loan closes while anything else is.
     pub(super) fn close_a_loan(&mut self) -> Option<Reclaimed> {
-        // The remains of a doomed loan take the place of any that are dying.
-        while self.dying.is_some() && self.counts.has_returned() {
-            self.drop_some_remains(usize::MAX);
+        if self.dying.is_some() {
+            return None;
         }
         let loan @ Loan { block, notes } = self.counts.close_returned()?;
         self.update_region_limit();
@@ -74,9 +74,7 @@ impl Store {
         }
         self.dying = self.doomed(loan);
         self.doomed_loans -= 1;
-        let dropped = self.drop_some_remains(usize::MAX);
-        self.drop_some_remains(usize::MAX);
-        Some(Reclaimed { objects: 1, ..dropped })
+        Some(Reclaimed { objects: 1, dropped_item_bytes: 0 })
     }
 
     /// The remains of a loan that is doomed. It must be one of this store's, as it is now.

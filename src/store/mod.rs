@@ -88,7 +88,7 @@ pub(crate) struct Store {
     /// What the request in hand has set aside so far.
     held_body: Option<Block>,
     held_rack: Option<SpareRack>,
-    /// A long array that steps are dropping piece by piece.
+    /// An object that has left its slot and is being dropped: piece by piece, if it is a long array.
     dying: Option<Remains>,
     /// How many leased objects have been freed, and wait for their leases to end.
     doomed_loans: usize,
