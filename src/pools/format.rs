@@ -138,10 +138,7 @@ impl Format {
     fn unrounded_bytes(self, slots: usize) -> usize {
         // An odd number of words is padded to 8 B. Unless the pool is ragged, rounding the whole covers that.
         let padding = usize::from(self.flags & WIDE) + usize::from(self.flags & RAGGED) * (slots % 2);
-        HEADER
-            + size_of::<Header>()
-            + usize::from(self.flags & (RAGGED | WIDE))
-            + slots * self.bytes_per_slot()
+        HEADER + size_of::<Header>() + padding + slots * self.bytes_per_slot()
     }
 
     /// How far into its block's payload a pool with so many present slots has the first of them.
