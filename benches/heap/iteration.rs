@@ -1,69 +1,83 @@
-//! Goes through the objects of one type, beside a `SlotMap` that holds that type alone and has had the same
-//! history. An operation is one object.
+//! Goes through the objects of one type among several, beside a map that holds that type alone and has had
+//! the same history. An operation is one object.
 
 use std::hint::black_box;
 
-use slotmap::{DefaultKey, SlotMap};
-use snugheap::Heap;
+use slotmap::{DefaultKey, DenseSlotMap, SlotMap};
+use snugheap::{AnyHandle, Heap};
 
 use crate::case::{Case, Target, Work};
-use crate::stores::{Store, age, seeded};
+use crate::stores::{MIB, seeded};
 
 type Body = [u64; 6];
-type Bodies = SlotMap<DefaultKey, Body>;
+type Dense = DenseSlotMap<DefaultKey, Body>;
+type Sparse = SlotMap<DefaultKey, Body>;
 
+const DENSE: &str = "DenseSlotMap<_, T>";
+const SPARSE: &str = "SlotMap<_, T>";
 const VISITS: usize = 2_000_000;
+const WAVES: usize = 3;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    Dense,
-    HalfFreed,
-    HalfFreedThenCompacted,
-    Aged,
-    AmongEightTypes,
+/// What a store has been through.
+#[derive(Clone, Copy)]
+struct History {
+    live: usize,
+    /// How many objects of other types come and go with each body.
+    others: usize,
+    is_compacted: bool,
 }
 
-/// For each object to allocate, whether it stays.
-fn survivors(shape: Shape, live: usize) -> Vec<bool> {
-    let freed = if matches!(shape, Shape::HalfFreed | Shape::HalfFreedThenCompacted) { live } else { 0 };
-    let mut stays: Vec<_> = (0..live + freed).map(|index| index < live).collect();
-    seeded().shuffle(&mut stays);
-    stays
-}
-
-fn add_seven_other_types(heap: &mut Heap) {
-    heap.add([0_i64; 6]);
-    heap.add([0_u32; 12]);
-    heap.add([0_f32; 3]);
-    heap.add([0_u64; 3]);
-    heap.add([0_u64; 14]);
-    heap.add(0_u64);
-    heap.alloc_str("a name").unwrap();
-}
-
-fn on_heap(shape: Shape, live: usize, pass: impl Fn(&mut Heap) -> u64 + 'static) -> impl Work {
-    let (mut heap, stays) = (Heap::empty(), survivors(shape, live));
-    let mut add = |number| {
-        if shape == Shape::AmongEightTypes {
-            add_seven_other_types(&mut heap);
+/// Lets the population swing between half and one and a half times `live`, with random deaths, and end at
+/// `live` on its way down. So a third of the slots that were once in use are free.
+fn churn<S, K>(store: &mut S, live: usize, add: impl Fn(&mut S, u64) -> K, remove: impl Fn(&mut S, K)) {
+    let (mut rng, mut keys, mut births) = (seeded(), Vec::new(), 0);
+    for population in [live / 2, live * 3 / 2].repeat(WAVES).into_iter().chain([live]) {
+        while keys.len() != population {
+            // Three changes in four go towards the population.
+            if keys.is_empty() || (keys.len() < population) == (rng.u8(..4) > 0) {
+                births += 1;
+                keys.push(add(store, births));
+            } else {
+                remove(store, keys.swap_remove(rng.usize(..keys.len())));
+            }
         }
-        heap.add::<Body>([number; 6])
-    };
-    let handles: Vec<_> = (0..stays.len() as u64).map(&mut add).collect();
-    handles.iter().zip(stays).filter(|(_, stays)| !stays).for_each(|(&handle, _)| heap.discard(handle));
-    match shape {
-        Shape::HalfFreed => {}
-        Shape::Aged => age(&mut heap, handles),
-        _ => _ = heap.compact(),
     }
-    passes(heap, live, pass)
 }
 
-fn on_slotmap(shape: Shape, live: usize, pass: impl Fn(&mut Bodies) -> u64 + 'static) -> impl Work {
-    let (mut map, stays) = (Bodies::new(), survivors(shape, live));
-    (0..stays.len() as u64).for_each(|number| _ = map.insert([number; 6]));
-    map.retain(|_, body| stays[body[0] as usize]);
-    passes(map, live, pass)
+/// Room to spare, on huge pages as the peers' allocator has them.
+pub fn on_huge_pages() -> Heap {
+    Heap::builder().budget(1024 * MIB).huge_pages(true).build().unwrap()
+}
+
+fn add_another_type(heap: &mut Heap, number: usize) -> AnyHandle {
+    match number % 4 {
+        0 => heap.alloc([0_i64; 6]).unwrap().into(),
+        1 => heap.alloc([0_f32; 3]).unwrap().into(),
+        2 => heap.alloc([0_u64; 14]).unwrap().into(),
+        _ => heap.alloc_str("a name").unwrap().into(),
+    }
+}
+
+fn aged_heap(History { live, others, is_compacted }: History) -> Heap {
+    let mut heap = on_huge_pages();
+    let add = |heap: &mut Heap, number| {
+        let mut handles = vec![heap.alloc::<Body>([number; 6]).unwrap().into()];
+        handles.extend((0..others).map(|other| add_another_type(heap, other)));
+        handles
+    };
+    churn(&mut heap, live, add, |heap, handles| handles.into_iter().for_each(|it| heap.free(it).unwrap()));
+    if is_compacted {
+        heap.compact();
+    }
+    heap
+}
+
+macro_rules! aged_map {
+    ($map:ident, $live:expr) => {{
+        let mut map = $map::new();
+        churn(&mut map, $live, |map, number| map.insert([number; 6]), |map, key| _ = map.remove(key));
+        map
+    }};
 }
 
 fn passes<S: 'static>(mut store: S, live: usize, pass: impl Fn(&mut S) -> u64 + 'static) -> impl Work {
@@ -76,6 +90,20 @@ fn advance(body: &mut Body) -> u64 {
     body[0]
 }
 
+/// A sum through `next`, where `sum` goes through `fold`.
+#[inline(always)]
+fn sum_in_loop(numbers: impl Iterator<Item = u64>) -> u64 {
+    let mut sum = 0;
+    for number in numbers {
+        sum += number;
+    }
+    sum
+}
+
+fn read(heap: &mut Heap) -> u64 {
+    heap.iter::<Body>().map(|(_, body)| body[0]).sum()
+}
+
 fn with_cursor(heap: &mut Heap) -> u64 {
     let (mut cursor, mut sum) = (heap.cursor::<Body>(), 0);
     while let Some(handle) = cursor.next(heap) {
@@ -84,37 +112,57 @@ fn with_cursor(heap: &mut Heap) -> u64 {
     sum
 }
 
+fn on_heap(name: &str, history: History, pass: fn(&mut Heap) -> u64) -> Case {
+    let state = if history.is_compacted { "aged and compacted" } else { "aged" };
+    let name = format!("iter/{} live, {state}, {name}", history.live);
+    Case::new(name, VISITS, move || passes(aged_heap(history), history.live, pass))
+}
+
+fn beside_dense(name: &str, history: History, ours: fn(&mut Heap) -> u64, theirs: fn(&mut Dense) -> u64) -> Case {
+    on_heap(name, history, ours)
+        .peer(DENSE, move || passes(aged_map!(Dense, history.live), history.live, theirs))
+        .target(history.is_compacted.then_some(Target::Rate(0.8)))
+}
+
 pub fn cases() -> Vec<Case> {
-    const PEER: &str = "SlotMap<_, T>";
-    let target = Some(Target::Rate(0.8));
-    let shapes = [
-        ("compacted", Shape::Dense, target),
-        ("half freed then compacted", Shape::HalfFreedThenCompacted, target),
-        ("one of 8 types, compacted", Shape::AmongEightTypes, target),
-        ("aged and compacted", Shape::Aged, target),
-        ("half freed", Shape::HalfFreed, None),
-    ];
     let mut cases = Vec::new();
-    for live in [10_000, 1_000_000] {
-        cases.extend(shapes.map(|(name, shape, target)| {
-            Case::new(format!("iter/{live} live, {name}"), VISITS, move || {
-                on_heap(shape, live, |heap| heap.iter::<Body>().map(|(_, body)| body[0]).sum())
-            })
-            .peer(PEER, move || on_slotmap(shape, live, |map| map.values().map(|body| body[0]).sum()))
-            .target(target)
-        }));
-        let updates = [
-            Case::new(format!("iter/{live} live, compacted, iter_mut"), VISITS, move || {
-                on_heap(Shape::Dense, live, |heap| heap.iter_mut().map(|(_, body)| advance(body)).sum())
-            })
-            .target(target),
-            Case::new(format!("iter/{live} live, compacted, cursor"), VISITS, move || {
-                on_heap(Shape::Dense, live, with_cursor)
-            }),
-        ];
-        cases.extend(updates.map(|case| {
-            case.peer(PEER, move || on_slotmap(Shape::Dense, live, |map| map.values_mut().map(advance).sum()))
-        }));
+    for live in [10_000, 250_000] {
+        let compacted = History { live, others: 4, is_compacted: true };
+        let with_gaps = History { is_compacted: false, ..compacted };
+        for history in [compacted, with_gaps] {
+            cases.extend([
+                beside_dense("iter, sum", history, read, |map| map.values().map(|body| body[0]).sum()),
+                beside_dense(
+                    "iter, for",
+                    history,
+                    |heap| sum_in_loop(heap.iter::<Body>().map(|(_, body)| body[0])),
+                    |map| sum_in_loop(map.values().map(|body| body[0])),
+                ),
+                beside_dense(
+                    "iter_mut, sum",
+                    history,
+                    |heap| heap.iter_mut().map(|(_, body)| advance(body)).sum(),
+                    |map| map.values_mut().map(advance).sum(),
+                ),
+                beside_dense(
+                    "iter_mut, for",
+                    history,
+                    |heap| sum_in_loop(heap.iter_mut().map(|(_, body)| advance(body))),
+                    |map| sum_in_loop(map.values_mut().map(advance)),
+                ),
+                on_heap("cursor", history, with_cursor)
+                    .peer(SPARSE, move || {
+                        passes(aged_map!(Sparse, live), live, |map| map.values_mut().map(advance).sum())
+                    })
+                    .target(Target::Rate(0.7)),
+            ]);
+        }
     }
+    let rare = History { live: 500, others: 1000, is_compacted: true };
+    cases.push(
+        on_heap("one object in 1000", rare, read)
+            .peer("the type alone", move || passes(aged_heap(History { others: 0, ..rare }), rare.live, read))
+            .target(Target::Rate(0.8)),
+    );
     cases
 }

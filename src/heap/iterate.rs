@@ -92,15 +92,17 @@ impl<'heap> Pass<'heap> {
 
     #[inline(always)]
     unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
-        if self.run.len() == 0 {
+        loop {
+            // SAFETY: the caller's promise.
+            if let Some(object) = unsafe { self.run.next(info) } {
+                return Some(object);
+            }
             crate::hint::cold();
             match self.scan.next_piece()? {
                 Piece::Run(run) => self.run = run,
                 Piece::One(handle, items) => return Some((handle, items)),
             }
         }
-        // SAFETY: the caller's promise, and the run is not empty.
-        Some(unsafe { self.run.pop(info) })
     }
 
     #[inline(always)]
@@ -112,10 +114,8 @@ impl<'heap> Pass<'heap> {
     ) -> B {
         let mut folded = start;
         loop {
-            for _ in 0..self.run.len() {
-                // SAFETY: the caller's promise, and the run has so many objects.
-                folded = fold(folded, unsafe { self.run.pop(info) });
-            }
+            // SAFETY: the caller's promise.
+            folded = unsafe { self.run.fold(info, folded, &mut fold) };
             self.run = Run::EMPTY;
             match self.scan.next_piece() {
                 Some(Piece::Run(run)) => self.run = run,
@@ -184,7 +184,7 @@ impl<T: Storable + ?Sized> Cursor<T> {
     /// The next object's handle. Give it the heap that made the cursor.
     #[inline(always)]
     pub fn next(&mut self, heap: &Heap) -> Option<Handle<T>> {
-        heap.store.advance(&mut self.bookmark, TypeInfo::of::<T>()).map(AnyHandle::typed)
+        heap.store.advance(&mut self.bookmark).map(AnyHandle::typed)
     }
 }
 

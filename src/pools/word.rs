@@ -112,14 +112,14 @@ impl Cell<'_> {
         unsafe { Cell::new(self.word, self.slot, self.slot_bytes) }
     }
 
-    /// The cell of the next present slot.
+    /// The cell so many present slots later.
     ///
     /// # Safety
-    /// It is used only if there is one.
+    /// That is at most one past the last, which is not used.
     #[inline(always)]
-    pub(crate) unsafe fn next(self) -> Self {
+    pub(crate) unsafe fn after(self, slots: usize) -> Self {
         // SAFETY: a block's header lies below the last word, and the last slot ends in its block.
-        unsafe { Self::new(self.word.sub(1), self.slot.add(self.slot_bytes), self.slot_bytes) }
+        unsafe { Self::new(self.word.sub(slots), self.slot.add(slots * self.slot_bytes), self.slot_bytes) }
     }
 
     #[inline(always)]

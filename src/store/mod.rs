@@ -11,6 +11,7 @@
 mod access;
 mod arrays;
 mod blocks;
+mod bookmark;
 mod claim;
 mod closing;
 mod counted;
@@ -20,6 +21,7 @@ mod loans;
 mod moves;
 mod observer;
 mod referent;
+mod lens;
 mod release;
 mod replace;
 mod room;
@@ -42,7 +44,9 @@ pub(crate) use observer::Observer;
 pub use referent::Referent;
 pub(crate) use room::{Plea, Room, Want};
 pub(crate) use rows::Lifetimes;
-pub(crate) use scan::{Bookmark, Piece, Run, Scan};
+pub(crate) use bookmark::Bookmark;
+pub(crate) use lens::Lens;
+pub(crate) use scan::{Piece, Run, Scan};
 pub use walk::Roots;
 pub(crate) use walk::{RootFollower, Walk};
 

@@ -7,6 +7,7 @@
 //! Their [`Notes`] follow, after `capacity` pointers.
 
 mod row;
+mod rows;
 mod verify;
 
 use core::ops::Deref;
@@ -14,6 +15,7 @@ use core::ptr::NonNull;
 
 use row::GENERATION_STEP;
 pub(crate) use row::Row;
+pub(crate) use rows::Rows;
 
 use crate::error::Error;
 use crate::pools::Pool;
