@@ -80,7 +80,7 @@ impl Store {
     /// Whether [`Self::reclaim_next`] has anything to do.
     #[inline]
     pub(crate) fn has_queued(&self) -> bool {
-        self.dying.is_some() || self.counts.has_released() || self.counts.has_returned()
+        self.dying.is_some() || self.counts.has_released() || self.counts.has_returned() || self.has_parked_rows()
     }
 
     /// Whether any of that is, or may be, an object to drop.
@@ -112,6 +112,9 @@ impl Store {
     fn reclaim_piece(&mut self, most_bytes: usize, are_marks_current: bool) -> Option<Reclaimed> {
         if self.dying.is_some() {
             return Some(self.drop_some_remains(most_bytes));
+        }
+        if self.close_a_parked_row() {
+            return Some(Reclaimed::default());
         }
         let Some((slot, keeps_rack)) = self.counts.close_released() else { return self.close_a_loan() };
         if !keeps_rack {

@@ -23,6 +23,23 @@ pub(super) struct Away {
     pub(super) label: NonNull<Label>,
 }
 
+impl Away {
+    /// A body, and the generation on its label.
+    ///
+    /// # Safety
+    /// `cell` is of `row`, and its word names `block` of the arena at `base`.
+    #[inline(always)]
+    pub(super) unsafe fn labelled(base: NonNull<u8>, row: &Row, cell: Cell<'_>, block: Block) -> (Self, u32) {
+        // SAFETY: LIVE: the block is a body, whose label is in the slot of a large row and otherwise its own.
+        unsafe {
+            let payload = base.add(block.offset());
+            let label = if row.pool().format().is_large() { cell.slot() } else { payload }.cast::<Label>();
+            let Label { generation, shape } = label.read();
+            (Self { block, body: Body::new(payload, shape), label }, generation)
+        }
+    }
+}
+
 /// Where an object is. Good until it or its pool moves, or it changes length or dies.
 #[derive(Clone, Copy)]
 pub(super) struct Site {
@@ -170,13 +187,8 @@ impl Store {
     /// As for [`Self::away`].
     #[inline(always)]
     pub(super) unsafe fn labelled(&self, row: &Row, cell: Cell<'_>, block: Block) -> (Away, u32) {
-        // SAFETY: LIVE: the block is a body, whose label is in the slot of a large row and otherwise its own.
-        unsafe {
-            let payload = self.base.add(block.offset());
-            let label = if row.pool().format().is_large() { cell.slot() } else { payload }.cast::<Label>();
-            let Label { generation, shape } = label.read();
-            (Away { block, body: Body::new(payload, shape), label }, generation)
-        }
+        // SAFETY: the caller's promise.
+        unsafe { Away::labelled(self.base, row, cell, block) }
     }
 
     /// Makes `block` the body of a live slot. It leaves the items and the accounts alone.

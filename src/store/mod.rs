@@ -20,6 +20,7 @@ mod groups;
 mod loans;
 mod moves;
 mod observer;
+mod parked;
 mod referent;
 mod lens;
 mod release;
@@ -60,6 +61,7 @@ use crate::table::{Row, Table};
 use crate::types::Types;
 use counted::Remains;
 use groups::Groups;
+use parked::Parked;
 use usage::Totals;
 
 pub(crate) const MIN_BUDGET: usize = 16 << 10;
@@ -96,6 +98,7 @@ pub(crate) struct Store {
     dying: Option<Remains>,
     /// How many leased objects have been freed, and wait for their leases to end.
     doomed_loans: usize,
+    parked: Parked,
     observer: Option<Box<dyn Observer>>,
     budget: usize,
     /// Handed to the counts on drop, since they may outlive the store.
@@ -128,6 +131,7 @@ impl Store {
             held_rack: None,
             dying: None,
             doomed_loans: 0,
+            parked: Parked::NONE,
             observer: None,
             budget: settings.budget,
             arena: ManuallyDrop::new(arena),

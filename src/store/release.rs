@@ -112,7 +112,7 @@ impl Store {
         released
     }
 
-    fn release_in_row(&mut self, id: RowId, slots: u64, spares_leased: bool) -> usize {
+    pub(super) fn release_in_row(&mut self, id: RowId, slots: u64, spares_leased: bool) -> usize {
         let row = self.row(id);
         if !row.pool().has_strays() && !self.is_observed() && self.lifetimes(row).counted & slots == 0 {
             // SAFETY: with no strays, each live slot is its object's home.
@@ -294,6 +294,7 @@ impl Found<&mut Store> {
         // SAFETY: the object is given up, and only it referred to its proxy.
         unsafe {
             if let Some(lodging) = site.away.and_then(|away| away.body.lodging()) {
+                store.totals.lodgers -= 1;
                 store.free_slots(lodging.proxy.row(), lodging.proxy.bit());
             }
             match is_counted {

@@ -110,6 +110,7 @@ impl Store {
         // SAFETY: the caller's promise. A proxy's slot has room for a handle.
         unsafe {
             if let Some(Lodging { proxy, .. }) = old.away.and_then(|away| away.body.lodging()) {
+                self.totals.lodgers -= 1;
                 self.free_slots(proxy.row(), proxy.bit());
             }
             let Some((block, plan, lodging)) = body else {
@@ -119,6 +120,7 @@ impl Store {
                 return old.cell.slot();
             };
             if let Some(Lodging { proxy, .. }) = lodging {
+                self.totals.lodgers += 1;
                 self.set_word(proxy, Word::PROXY);
                 let cell =
                     self.pool(self.row(proxy.row())).cell(proxy.in_row()).expect("a live slot is present");

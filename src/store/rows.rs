@@ -105,7 +105,7 @@ impl Store {
         unsafe { row.free_slots(slots, shelf) };
         self.totals.repack(before, packed_bytes(&row));
         if is_emptied && !row.try_keep(shelf) {
-            self.close_row(id);
+            self.close_or_park_row(id);
         }
     }
 
@@ -222,6 +222,7 @@ impl Store {
     /// Opens a row whose first slot is present, and adds its type if that is new. It does all or nothing.
     #[inline(never)]
     fn open_row(&mut self, info: &'static TypeInfo, format: Format) -> Result<(Kind, RowId), Shortage> {
+        self.close_parked_rows();
         let (known, needs) = (self.types.find(info.id), self.table.needs()?);
         let kind = known.or(self.types.next_kind()).ok_or(Error::TooManyTypes { limit: Types::LIMIT })?;
         let bookkeeping = [
@@ -293,7 +294,7 @@ impl Store {
 
     /// Gives an empty row back for any type.
     #[inline(never)]
-    fn close_row(&mut self, id: RowId) {
+    pub(super) fn close_row(&mut self, id: RowId) {
         let row = self.row(id);
         let (Header { previous, next, .. }, pool) = (*self.pool(row).header(), *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");

@@ -22,6 +22,8 @@ const RESERVE_BYTES: usize = block_bytes(Table::PAGE_BYTES)
 pub(super) struct Totals {
     /// The objects that have not been dropped.
     pub(super) objects: usize,
+    /// Those that `replace` has left in a row of another type.
+    pub(super) lodgers: usize,
     pub(super) guest_bytes: usize,
     /// The sum of the objects' `size_of_val`.
     pub(super) live_bytes: usize,

@@ -49,11 +49,13 @@ impl Store {
         recount("table pages", self.table.verify()?, found.pages)?;
         recount("types", self.types.len(), found.types)?;
         self.verify_rows(&mut found)?;
+        self.verify_parked()?;
         self.verify_remains(&mut found)?;
         self.verify_groups()?;
 
         let (cached, counted) = (self.totals, found.totals);
         recount("live objects", cached.objects, counted.objects)?;
+        recount("lodgers", cached.lodgers, counted.lodgers)?;
         recount("live bytes", cached.live_bytes, counted.live_bytes)?;
         recount("packed bytes", cached.packed_bytes, counted.packed_bytes)?;
         recount("bytes of guests", cached.guest_bytes, counted.guest_bytes)?;
@@ -133,7 +135,7 @@ impl Store {
                     .count();
                 check("each body has a block", bodies <= found.bodies)?;
                 objects += self.verify_slots(id, row, found)?;
-                open += usize::from(self.table.takes_objects(row));
+                open += usize::from(self.table.takes_objects(row) && !row.is_parked(id));
                 racks += usize::from(row.pool().has_rack());
                 (rows, previous, id, serial) = (rows + 1, id, header.next, header.serial + 1);
             }
@@ -176,6 +178,7 @@ impl Store {
             check("a large row's objects have bodies", object.has_body() || !pool.format().is_large())?;
             if let Some(lodging) = object.site.away.and_then(|away| away.body.lodging()) {
                 check("a lodger has a proxy", self.lodger_of(lodging.proxy) == Some(object.handle()))?;
+                found.totals.lodgers += 1;
                 others += 1;
             }
             found.totals.add_objects(1, object.bytes());

@@ -6,6 +6,7 @@
 //! PAGED: the directory starts with `len` pointers, each to a page of initialised rows or to [`NO_PAGE`].
 //! Their [`Notes`] follow, after `capacity` pointers.
 
+mod parked;
 mod row;
 mod rows;
 mod verify;

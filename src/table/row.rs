@@ -1,5 +1,7 @@
 //! One row of the handle table.
 
+use core::marker::PhantomPinned;
+
 use crate::pools::Pool;
 use crate::reference::RowId;
 use crate::types::Kind;
@@ -25,6 +27,8 @@ pub(crate) struct Row {
     pub(super) previous: RowId,
     /// The slots that the last walk reached.
     marked: u64,
+    /// Keeps a `&mut Row` from claiming `kind`, which the views of other threads read meanwhile.
+    aliased: PhantomPinned,
 }
 
 impl Row {
@@ -32,7 +36,7 @@ impl Row {
 
     pub(super) const fn free(next_generation: u32) -> Self {
         let (next, previous) = (RowId::NONE, RowId::NONE);
-        Self { pool: Pool::NONE, kind: None, group: 0, next_generation, live: 0, next, previous, marked: 0 }
+        Self { pool: Pool::NONE, kind: None, group: 0, next_generation, live: 0, next, previous, marked: 0, aliased: PhantomPinned }
     }
 
     #[inline(always)]
