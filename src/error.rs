@@ -29,6 +29,8 @@ pub enum Error {
     Leased,
     /// The object belongs to its `Strong` owners.
     Counted,
+    /// The type has been split off into a view, so the rest of the heap cannot reach it.
+    SplitOff { type_name: &'static str },
     /// The type holds references, which compaction could not reach during a lease.
     HoldsReferences { type_name: &'static str },
     /// `index` is outside an array of `len` items.
@@ -95,6 +97,9 @@ impl fmt::Display for Error {
             }
             Self::Leased => f.write_str("the object is leased: drop its lease first"),
             Self::Counted => f.write_str("the object is counted: it goes when its last Strong is dropped"),
+            Self::SplitOff { type_name } => {
+                write!(f, "{type_name} has been split off: reach it through its view")
+            }
             Self::HoldsReferences { type_name } => {
                 write!(f, "cannot lease {type_name}: it holds references to other objects")
             }

@@ -14,6 +14,7 @@
 //! |---|---|
 //! | `std` (default) | OS pages, limits in time, the recorder, `Tracked` and `Guarded`. Without it the crate needs only `alloc`. |
 //! | `serde` | `Serialize` for the reports |
+//! | `rayon` | `par_iter` and `par_iter_mut` on a [`View`] |
 //! | `glam` | [`Object`] for glam's types |
 //! | `asan` | marks for AddressSanitizer; links only with `-Zsanitizer=address` |
 
@@ -52,6 +53,7 @@ pub use heap::{
 };
 pub use heap::{ByContent, MapKey, Reader};
 pub use map::Map;
+pub use heap::{Rest, View};
 pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use memory::pages;
@@ -87,6 +89,8 @@ pub use types::Storable;
 mod guides {
     #[doc = include_str!("../README.md")]
     struct Readme;
+    #[doc = include_str!("../docs/borrowing.md")]
+    struct Borrowing;
     #[doc = include_str!("../docs/from-slotmap.md")]
     struct FromSlotmap;
     #[doc = include_str!("../docs/games.md")]

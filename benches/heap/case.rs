@@ -38,6 +38,12 @@ impl Watch {
         self.laps.push(self.clock.now(start) - before);
         result
     }
+
+    /// For work that other threads do.
+    pub fn time_on_the_wall<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.clock = Clock::Wall;
+        self.time(work)
+    }
 }
 
 /// One run of one side.

@@ -23,6 +23,7 @@ mod ring;
 mod scoreboard;
 mod shapes;
 mod stores;
+mod views;
 mod whole_heap;
 
 use std::process::ExitCode;
@@ -48,6 +49,7 @@ fn cases() -> Vec<Case> {
         arrays::cases,
         map::cases,
         game::cases,
+        views::cases,
         shapes::cases,
         calls::cases,
         whole_heap::cases,

@@ -118,7 +118,12 @@ fn on_heap(name: &str, history: History, pass: fn(&mut Heap) -> u64) -> Case {
     Case::new(name, VISITS, move || passes(aged_heap(history), history.live, pass))
 }
 
-fn beside_dense(name: &str, history: History, ours: fn(&mut Heap) -> u64, theirs: fn(&mut Dense) -> u64) -> Case {
+fn beside_dense(
+    name: &str,
+    history: History,
+    ours: fn(&mut Heap) -> u64,
+    theirs: fn(&mut Dense) -> u64,
+) -> Case {
     on_heap(name, history, ours)
         .peer(DENSE, move || passes(aged_map!(Dense, history.live), history.live, theirs))
         .target(history.is_compacted.then_some(Target::Rate(0.8)))

@@ -77,7 +77,7 @@ impl<T> Lock<T> {
 /// Spins for a holder that is running, then makes way for one that is not. Sleeping lets even a holder
 /// of lower priority finish.
 #[cfg(not(loom))]
-fn back_off(round: u32) {
+pub(crate) fn back_off(round: u32) {
     match round {
         #[cfg(all(feature = "std", any(unix, windows)))]
         64.. => std::thread::sleep(core::time::Duration::from_micros(50)),
@@ -88,7 +88,7 @@ fn back_off(round: u32) {
 }
 
 #[cfg(loom)]
-fn back_off(_: u32) {
+pub(crate) fn back_off(_: u32) {
     loom::thread::yield_now();
 }
 

@@ -55,6 +55,7 @@ pub use free_list::FreeList;
 pub use guarded::{Guard, Guarded};
 pub use linear::Linear;
 #[cfg(target_has_atomic = "8")]
+pub(crate) use lock::back_off;
 pub use locked::Locked;
 pub use pool::Pool;
 #[cfg(feature = "std")]

@@ -183,7 +183,7 @@ impl HeapBuilder {
             &Settings { budget, id, residence, huge_pages: self.huge_pages, managed: self.managed },
         )?;
         let room = RoomMaker { compactor: Compactor::new(self.compact_on_failure), faults: Faults::NONE };
-        Ok(Heap { collector: Collector::new(&store), store, room, id })
+        Ok(Heap { collector: Collector::new(&store), store, room, id, views_lock: false })
     }
 }
 

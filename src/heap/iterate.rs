@@ -39,7 +39,8 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter<T: Storable + ?Sized>(&self) -> Iter<'_, T> {
-        Iter(Pass::of::<T>(self), PhantomData)
+        // SAFETY: the scan is of `T`, and the heap stays borrowed.
+        unsafe { Iter::new(self.store.scan(TypeInfo::of::<T>())) }
     }
 
     /// As [`iter`](Self::iter), to change the objects.
@@ -53,7 +54,8 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter_mut<T: Storable + ?Sized>(&mut self) -> IterMut<'_, T> {
-        IterMut(Pass::of::<T>(self), PhantomData)
+        // SAFETY: the scan is of `T`, and the heap stays borrowed mutably.
+        unsafe { IterMut::new(self.store.scan(TypeInfo::of::<T>())) }
     }
 
     /// The handles that [`iter`](Self::iter) would give, one by one, with no borrow of the heap in between.
@@ -84,12 +86,7 @@ struct Pass<'heap> {
     scan: Scan<'heap>,
 }
 
-impl<'heap> Pass<'heap> {
-    #[inline]
-    fn of<T: Storable + ?Sized>(heap: &'heap Heap) -> Self {
-        Self { run: Run::EMPTY, scan: heap.store.scan(TypeInfo::of::<T>()) }
-    }
-
+impl Pass<'_> {
     #[inline(always)]
     unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
         loop {
@@ -134,12 +131,21 @@ pub struct IterMut<'heap, T: ?Sized>(Pass<'heap>, PhantomData<&'heap mut T>);
 
 macro_rules! iterator {
     ($name:ident, $reference:ty, $borrow:ident) => {
+        impl<'heap, T: ?Sized> $name<'heap, T> {
+            /// # Safety
+            /// The scan is of `T`, and its objects may be borrowed as this iterator does for the lifetime.
+            #[inline(always)]
+            pub(super) unsafe fn new(scan: Scan<'heap>) -> Self {
+                Self(Pass { run: Run::EMPTY, scan }, PhantomData)
+            }
+        }
+
         impl<'heap, T: Storable + ?Sized> Iterator for $name<'heap, T> {
             type Item = (Handle<T>, $reference);
 
             #[inline(always)]
             fn next(&mut self) -> Option<Self::Item> {
-                // SAFETY: LIVE and STILL, for as long as the heap is borrowed. No object comes twice.
+                // SAFETY: LIVE, and the promise of `new`. No object comes twice.
                 unsafe {
                     self.0
                         .next(TypeInfo::of::<T>())

@@ -17,6 +17,7 @@ mod map;
 mod reach;
 mod release;
 mod replace;
+mod split;
 mod stats;
 mod upcast;
 #[cfg(test)]
@@ -33,6 +34,7 @@ pub use iterate::{Cursor, Iter, IterMut};
 pub use map::{ByContent, MapKey, Reader};
 pub use reach::AnyReference;
 pub use release::Group;
+pub use split::{Rest, View};
 pub use stats::Stats;
 
 use crate::collect::Collector;
@@ -76,6 +78,8 @@ pub struct Heap {
     room: RoomMaker,
     collector: Collector,
     id: u32,
+    /// Shared by the views while the heap is split. It is not atomic here, so that a `&Heap` stays read-only.
+    views_lock: bool,
 }
 
 /// Answers the store when a request leaves the fast path.

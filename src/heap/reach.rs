@@ -54,7 +54,7 @@ pub(super) mod sealed {
 use sealed::Untyped;
 
 #[inline(always)]
-fn hint_of(reference: impl Reference) -> Option<Place> {
+pub(super) fn hint_of(reference: impl Reference) -> Option<Place> {
     let (link, has_hint) = reference.to_link();
     has_hint.then_some(link.hint())
 }

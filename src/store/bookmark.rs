@@ -3,7 +3,7 @@
 use core::num::NonZeroU64;
 
 use super::Store;
-use crate::hint::cold;
+use crate::hint::{cold, ones, prefetch};
 use crate::pools::{Header, State};
 use crate::reference::{AnyHandle, RowId};
 use crate::table::Row;
@@ -20,7 +20,7 @@ struct Landmark {
 #[derive(Clone, Copy)]
 pub(crate) struct Bookmark {
     kind: Option<Kind>,
-    /// The row in hand, and its slots that are yet to come.
+    /// The row in hand, and those of the slots that were live on arrival that are yet to come.
     row: Landmark,
     pending: u64,
     /// The rows on either side of it, by which the place is found again if it closes.
@@ -48,13 +48,13 @@ impl Store {
     /// The next object that is not leased. A bookmark of another store gives some objects of some type.
     #[inline(always)]
     pub(crate) fn advance(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
-        // If the row has closed and reopened for the same type, its objects are new ones, which may come.
-        if let Some(row) = self.table.row(bookmark.row.id).filter(|row| row.kind() == bookmark.kind)
-            && let Some(pending) = NonZeroU64::new(row.live() & bookmark.pending)
+        // The slot follows from the bookmark alone, so the caller's access need not wait for these checks.
+        if let Some(pending) = NonZeroU64::new(bookmark.pending)
+            && let Some(row) = self.row_at(bookmark.row, bookmark.kind)
             && let Some(cell) = self.pool(row).cell(pending.trailing_zeros())
             && let State::Home { generation } = cell.word().state()
         {
-            bookmark.pending = pending.get() & (pending.get() - 1);
+            bookmark.pending &= bookmark.pending - 1;
             return Some(AnyHandle::new(bookmark.row.id.slot(pending.trailing_zeros()), generation));
         }
         cold();
@@ -73,7 +73,7 @@ impl Store {
                 continue;
             };
             while let Some(pending) = NonZeroU64::new(row.live() & bookmark.pending) {
-                bookmark.pending = !1 << pending.trailing_zeros();
+                bookmark.pending &= !1 << pending.trailing_zeros();
                 if let Some((handle, _)) =
                     self.scan_slot(bookmark.row.id.slot(pending.trailing_zeros()), bookmark.kind)
                 {
@@ -87,9 +87,17 @@ impl Store {
 
     fn enter(&self, bookmark: &mut Bookmark, id: RowId) {
         bookmark.row = self.landmark(id);
-        bookmark.pending = if bookmark.row.serial < bookmark.end { u64::MAX } else { 0 };
+        bookmark.pending =
+            self.table.row(id).filter(|_| bookmark.row.serial < bookmark.end).map_or(0, Row::live);
         if let Some(header) = self.header_of(id) {
             bookmark.neighbours = [header.next, header.previous].map(|id| self.landmark(id));
+            if let Some(next) = self.table.row(header.next).map(|row| self.pool(row)) {
+                let bytes = ones(next.present()) * next.format().slot_bytes();
+                next.prefetch_words();
+                (0..bytes)
+                    .step_by(64)
+                    .for_each(|offset| prefetch(next.slots().as_ptr().wrapping_add(offset)));
+            }
         }
     }
 

@@ -80,7 +80,10 @@ impl Store {
     /// Whether [`Self::reclaim_next`] has anything to do.
     #[inline]
     pub(crate) fn has_queued(&self) -> bool {
-        self.dying.is_some() || self.counts.has_released() || self.counts.has_returned() || self.has_parked_rows()
+        self.dying.is_some()
+            || self.counts.has_released()
+            || self.counts.has_returned()
+            || self.has_parked_rows()
     }
 
     /// Whether any of that is, or may be, an object to drop.

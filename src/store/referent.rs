@@ -1,6 +1,6 @@
 //! What a typed reference can lead to, and the way to an object that is known only by a trait.
 
-use super::Store;
+use super::{Others, Store};
 use crate::reference::{AnyHandle, Place};
 use crate::reflect::Object;
 use crate::types::{Storable, TypeInfo};
@@ -47,6 +47,18 @@ pub trait Referent: Object {
         // SAFETY: as for `in_store`, and the borrow is exclusive.
         Some(unsafe { cast.apply_mut(found.site.items.first) })
     }
+
+    #[doc(hidden)]
+    #[inline]
+    fn among<'others>(
+        others: &'others Others<'_>,
+        handle: AnyHandle,
+        _: Option<Place>,
+    ) -> Option<&'others Self> {
+        let (items, info) = others.any_items(handle)?;
+        // SAFETY: the object is of that type, and may be read while the others are borrowed.
+        Some(unsafe { TypeInfo::of_trait::<Self>().cast_from(info)?.apply(items.first) })
+    }
 }
 
 #[diagnostic::do_not_recommend]
@@ -62,5 +74,14 @@ impl<T: Storable + ?Sized> Referent for T {
     #[inline(always)]
     fn in_store_mut(store: &mut Store, handle: AnyHandle, hint: Option<Place>) -> Option<&mut T> {
         store.get_mut(handle, hint)
+    }
+
+    #[inline(always)]
+    fn among<'others>(
+        others: &'others Others<'_>,
+        handle: AnyHandle,
+        hint: Option<Place>,
+    ) -> Option<&'others T> {
+        others.get(handle, hint)
     }
 }

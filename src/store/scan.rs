@@ -2,9 +2,10 @@
 //! slots from the lowest up.
 
 use super::{Lens, Store};
-use crate::hint::{cold, ones, prefetch};
-use crate::pools::{Cell, State};
+use crate::hint::{ones, prefetch};
+use crate::pools::{Cell, Pool, State, View};
 use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
+use crate::table::Row;
 use crate::types::{Items, Kind, TypeInfo};
 
 /// A type's pools lie anywhere, so the processor cannot guess the next. A scan fetches the start of the pool
@@ -35,6 +36,11 @@ unsafe impl Sync for Run<'_> {}
 impl<'store> Run<'store> {
     pub(crate) const EMPTY: Self =
         Self { first: Cell::DANGLING, adjacent: 0, scattered: 0, row: RowId::NONE, slots: 0 };
+
+    #[inline(always)]
+    pub(super) fn row(&self) -> RowId {
+        self.row
+    }
 
     #[inline(always)]
     pub(crate) unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
@@ -123,36 +129,60 @@ pub(crate) enum Piece<'store> {
     One(AnyHandle, Items),
 }
 
-/// The objects of one type that are not leased. None comes twice.
+/// The objects of one type that are not leased, or those in some of its rows. None comes twice.
+#[derive(Clone, Copy)]
 pub(crate) struct Scan<'store> {
+    /// By the promise of `new`, it may read the type's rows unless it is careful.
     lens: Lens<'store>,
     kind: Option<Kind>,
+    progress: Progress,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
     /// The row in hand, and those of its slots that are yet to come, if they are live.
     id: RowId,
     pending: u64,
-    scout: Scout,
+    last: RowId,
+    /// The next row whose pool is to be fetched, and how far ahead it is.
+    scout: RowId,
+    lead: u8,
+}
+
+impl Progress {
+    #[inline(always)]
+    fn new([first, last]: [RowId; 2], pending: u64) -> Self {
+        Self { id: first, pending, last, scout: first, lead: 0 }
+    }
 }
 
 impl<'store> Scan<'store> {
+    /// # Safety
+    /// `rows` are the first and the last of `kind`, which nobody else writes for the lifetime.
+    #[inline(always)]
+    pub(super) unsafe fn new(lens: Lens<'store>, kind: Option<Kind>, rows: [RowId; 2]) -> Self {
+        Self { lens, kind, progress: Progress::new(rows, u64::MAX) }
+    }
+
     #[inline(always)]
     pub(crate) fn next_piece(&mut self) -> Option<Piece<'store>> {
         loop {
-            let id = self.id;
-            let (row, pool) = self.lens.row(id)?;
-            let slots = row.live() & self.pending;
-            if pool.has_strays() && slots != 0 {
-                cold();
-                self.pending = slots & (slots - 1);
-                let (slot, kind) = (id.slot(slots.trailing_zeros()), self.kind);
-                match self.lens.consult(|store| store.scan_slot(slot, kind)) {
+            let id = self.progress.id;
+            let is_simple = !self.lens.is_careful() && !self.row(id)?.1.has_strays();
+            if !is_simple {
+                // The slow path gets a copy, so that the scan can stay in registers.
+                let mut copy = *self;
+                let found = copy.next_in_row_slowly()?;
+                self.progress = copy.progress;
+                match found {
                     Some((handle, items)) => return Some(Piece::One(handle, items)),
                     None => continue,
                 }
             }
-            (self.id, self.pending) = (pool.header().next, u64::MAX);
-            self.scout.advance(&self.lens);
+            let (row, pool) = self.row(id)?;
+            let (slots, present) = (row.live() & self.progress.pending, pool.present());
+            self.leave_row(pool);
             if slots != 0 {
-                let present = pool.present();
                 let (adjacent, scattered) = match slots == present {
                     true => (ones(slots), 0),
                     false => (0, positions(slots, present)),
@@ -162,32 +192,96 @@ impl<'store> Scan<'store> {
             }
         }
     }
-}
 
-/// Runs through a type's rows ahead of a pass, and asks for their pools.
-#[derive(Clone, Copy)]
-struct Scout {
-    id: RowId,
-    lead: u8,
-}
+    /// Divides a scan that has not begun into an earlier and a later half, if it has two rows or two objects.
+    #[cfg(feature = "rayon")]
+    pub(crate) fn halve(self) -> (Self, Option<Self>) {
+        let halves = match self.lens.is_careful() {
+            true => self.lens.consult(|store| self.through(store).halves()),
+            false => self.halves(),
+        };
+        match halves.map(|halves| halves.map(|progress| Self { progress, ..self })) {
+            Some([earlier, later]) => (earlier, Some(later)),
+            None => (self, None),
+        }
+    }
 
-impl Scout {
-    /// Goes one row further, or two until it is far enough ahead.
+    #[cfg(feature = "rayon")]
+    fn halves(&self) -> Option<[Progress; 2]> {
+        let Progress { id: first, pending, last, .. } = self.progress;
+        if first == last {
+            let slots = self.row(first)?.0.live() & pending;
+            let later = u64::MAX << slots_in(slots).nth(ones(slots).div_ceil(2))?;
+            return Some([slots & !later, slots & later].map(|slots| Progress::new([first; 2], slots)));
+        }
+        // The two walks towards the middle wait for memory side by side.
+        let (mut low, mut high) = (first, last);
+        loop {
+            let (after_low, before_high) =
+                (self.row(low)?.1.header().next, self.row(high)?.1.header().previous);
+            if after_low == high || after_low == before_high {
+                return Some([[first, low], [after_low, last]].map(|rows| Progress::new(rows, u64::MAX)));
+            }
+            (low, high) = (after_low, before_high);
+        }
+    }
+
+    /// The same scan, for the holder of the lock.
+    fn through<'locked>(&self, store: &'locked Store) -> Scan<'locked> {
+        Scan { lens: Lens::of(store), kind: self.kind, progress: self.progress }
+    }
+
+    /// One of the type's rows. The lens must not be careful.
     #[inline(always)]
-    fn advance(&mut self, lens: &Lens<'_>) {
-        self.step(lens);
-        if self.lead < ROWS_AHEAD {
-            self.lead += 1;
-            self.step(lens);
+    fn row(&self, id: RowId) -> Option<(&'store Row, View<&'store Pool>)> {
+        debug_assert!(!self.lens.is_careful());
+        // SAFETY: TURNS, and the promise of `new`.
+        unsafe { self.lens.row(id) }
+    }
+
+    #[inline(always)]
+    fn leave_row(&mut self, pool: View<&Pool>) {
+        let is_last = self.progress.id == self.progress.last;
+        self.progress.id = if is_last { RowId::NONE } else { pool.header().next };
+        self.progress.pending = u64::MAX;
+        self.fetch_ahead();
+        if self.progress.lead < ROWS_AHEAD {
+            self.progress.lead += 1;
+            self.fetch_ahead();
         }
     }
 
     #[inline(always)]
-    fn step(&mut self, lens: &Lens<'_>) {
-        if let Some((row, pool)) = lens.row(self.id) {
+    fn fetch_ahead(&mut self) {
+        if let Some((_, pool)) = self.row(self.progress.scout) {
             (0..LINES_AHEAD).for_each(|line| prefetch(pool.slots().as_ptr().wrapping_add(64 * line)));
-            self.id = pool.header().next;
+            self.progress.scout = pool.header().next;
         }
+    }
+
+    /// Passes one slot, or the end of a row, and gives any object there. The outer `None` ends the scan.
+    #[inline(never)]
+    fn next_in_row_slowly(&mut self) -> Option<Option<(AnyHandle, Items)>> {
+        if self.lens.is_careful() {
+            let (found, progress) = self.lens.consult(|store| {
+                let mut scan = self.through(store);
+                (scan.next_in_row_slowly(), scan.progress)
+            });
+            self.progress = progress;
+            return found;
+        }
+        let (row, pool) = self.row(self.progress.id)?;
+        let Some(in_row) = slots_in(row.live() & self.progress.pending).next() else {
+            self.leave_row(pool);
+            return Some(None);
+        };
+        self.progress.pending &= !(1 << in_row);
+        let slot = self.progress.id.slot(in_row);
+        // SAFETY: the cell is of the row.
+        Some(match unsafe { self.lens.plain_body(row, pool.cell(in_row)?) } {
+            Some((generation, items)) => Some((AnyHandle::new(slot, generation), items)),
+            None => self.lens.consult(|store| store.scan_slot(slot, self.kind)),
+        })
     }
 }
 
@@ -195,8 +289,9 @@ impl Store {
     #[inline]
     pub(crate) fn scan(&self, info: &TypeInfo) -> Scan<'_> {
         let kind = self.types.find(info.id);
-        let id = kind.map_or(RowId::NONE, |kind| self.types.get(kind).roster().first);
-        Scan { lens: self.lens(), kind, id, pending: u64::MAX, scout: Scout { id, lead: 0 } }
+        let roster = kind.map(|kind| self.types.get(kind).roster());
+        // SAFETY: STILL.
+        unsafe { Scan::new(Lens::of(self), kind, roster.map_or([RowId::NONE; 2], |it| [it.first, it.last])) }
     }
 
     /// The object of this type that a live slot holds or stands for, unless it is leased.

@@ -36,7 +36,17 @@ impl Row {
 
     pub(super) const fn free(next_generation: u32) -> Self {
         let (next, previous) = (RowId::NONE, RowId::NONE);
-        Self { pool: Pool::NONE, kind: None, group: 0, next_generation, live: 0, next, previous, marked: 0, aliased: PhantomPinned }
+        Self {
+            pool: Pool::NONE,
+            kind: None,
+            group: 0,
+            next_generation,
+            live: 0,
+            next,
+            previous,
+            marked: 0,
+            aliased: PhantomPinned,
+        }
     }
 
     #[inline(always)]

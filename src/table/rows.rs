@@ -23,6 +23,13 @@ impl Table {
 }
 
 impl Rows<'_> {
+    pub(crate) const NONE: Self = Self { directory: NonNull::dangling(), len: 0, table: PhantomData };
+
+    #[inline(always)]
+    pub(crate) fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
     /// Any row that the table has reached, and its kind. Another thread may be changing the rest of the row.
     #[inline(always)]
     pub(crate) fn peek(self, id: RowId) -> Option<(NonNull<Row>, Option<Kind>)> {

@@ -4,6 +4,7 @@
 //! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers, and
 //! is made only on a processor that has a [`Popcount`].
 
+mod catalog;
 mod info;
 
 use core::any::TypeId;
@@ -12,6 +13,7 @@ use core::hint::select_unpredictable;
 use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
+pub(crate) use catalog::Catalog;
 pub(crate) use info::Items;
 pub(crate) use info::sealed::Layout;
 pub use info::{Storable, TypeInfo};
