@@ -109,16 +109,12 @@ impl Pass<'_> {
         start: B,
         mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
     ) -> B {
-        let mut folded = start;
+        let (mut folded, mut piece) = (start, Piece::Run(self.run));
         loop {
             // SAFETY: the caller's promise.
-            folded = unsafe { self.run.fold(info, folded, &mut fold) };
-            self.run = Run::EMPTY;
-            match self.scan.next_piece() {
-                Some(Piece::Run(run)) => self.run = run,
-                Some(Piece::One(handle, items)) => folded = fold(folded, (handle, items)),
-                None => return folded,
-            }
+            folded = unsafe { piece.fold(info, folded, &mut fold) };
+            let Some(next) = self.scan.next_piece() else { return folded };
+            piece = next;
         }
     }
 }

@@ -38,11 +38,6 @@ impl<'store> Run<'store> {
         Self { first: Cell::DANGLING, adjacent: 0, scattered: 0, row: RowId::NONE, slots: 0 };
 
     #[inline(always)]
-    pub(super) fn row(&self) -> RowId {
-        self.row
-    }
-
-    #[inline(always)]
     pub(crate) unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
         // SAFETY: the caller's promise.
         unsafe {
@@ -52,25 +47,6 @@ impl<'store> Run<'store> {
                 (0, 0) => None,
             }
         }
-    }
-
-    #[inline(always)]
-    pub(crate) unsafe fn fold<B>(
-        mut self,
-        info: &TypeInfo,
-        mut folded: B,
-        mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
-    ) -> B {
-        // SAFETY: the caller's promise, and each loop stops after the last object of its sort.
-        unsafe {
-            for _ in 0..self.adjacent {
-                folded = fold(folded, self.next_adjacent(info));
-            }
-            while self.scattered != 0 {
-                folded = fold(folded, self.next_scattered(info));
-            }
-        }
-        folded
     }
 
     #[inline(always)]
@@ -124,9 +100,50 @@ fn positions(slots: u64, present: u64) -> u64 {
 }
 
 pub(crate) enum Piece<'store> {
-    /// It is not empty.
     Run(Run<'store>),
     One(AnyHandle, Items),
+}
+
+impl Piece<'_> {
+    /// The row of the objects' handles.
+    #[inline(always)]
+    pub(super) fn row(&self) -> RowId {
+        match self {
+            Self::Run(run) => run.row,
+            Self::One(handle, _) => handle.slot().row(),
+        }
+    }
+
+    /// It calls `fold` from one place, so that a closure of any size is inlined. The optimiser then makes a
+    /// loop for each sort of piece if the closure is small.
+    ///
+    /// # Safety
+    /// `info` is the type that is being scanned.
+    #[inline(always)]
+    pub(crate) unsafe fn fold<B>(
+        self,
+        info: &TypeInfo,
+        mut folded: B,
+        mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
+    ) -> B {
+        let (mut run, one) = match self {
+            Self::Run(run) => (run, None),
+            Self::One(handle, items) => (Run::EMPTY, Some((handle, items))),
+        };
+        let is_adjacent = run.adjacent > 0;
+        for _ in 0..ones(run.slots) + usize::from(one.is_some()) {
+            // SAFETY: the caller's promise, and a run has an object for each of its slots.
+            let object = unsafe {
+                match one {
+                    _ if is_adjacent => run.next_adjacent(info),
+                    None => run.next_scattered(info),
+                    Some(object) => object,
+                }
+            };
+            folded = fold(folded, object);
+        }
+        folded
+    }
 }
 
 /// The objects of one type that are not leased, or those in some of its rows. None comes twice.

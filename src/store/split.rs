@@ -7,7 +7,7 @@ use core::any::TypeId;
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
-use super::{Lens, Piece, Scan, Store};
+use super::{Lens, Scan, Store};
 use crate::error::Error;
 use crate::hint::{Popcount, cold, prefetch};
 use crate::pools::Format;
@@ -69,6 +69,9 @@ impl<'store> Split<'store> {
             if cell.generation(info) == handle.generation() {
                 return Some(cell.items(info));
             }
+            if has_one_size {
+                cold();
+            }
             cell.word().body()?;
             match self.lens.plain_body(row, cell) {
                 Some((generation, items)) => (generation == handle.generation()).then_some(items),
@@ -99,6 +102,12 @@ impl<'store> Split<'store> {
         // SAFETY: the caller's promise.
         unsafe { Scan::new(self.lens, kind, kind.map_or([RowId::NONE; 2], |kind| self.types.rows(kind))) }
     }
+}
+
+/// Two of these compare in one instruction, where two `Option`s take three branches.
+#[inline(always)]
+fn number_of(kind: Option<Kind>) -> u16 {
+    kind.map_or(0, Kind::number)
 }
 
 /// The objects of one type, to be read, written and freed.
@@ -145,17 +154,13 @@ impl<T: Storable + ?Sized> Part<'_, T> {
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(AnyHandle, &mut T) -> bool) -> usize {
         let (lens, mut freed) = (self.split.lens, 0);
         let mut scan = self.scan_mut();
-        let mut rejected = |handle: AnyHandle, items: Items| {
-            // SAFETY: as for `try_get_mut`, and the borrow ends before the object can be freed.
-            u64::from(!keep(handle, unsafe { items.typed::<T>().as_mut() })) << handle.slot().in_row()
-        };
         while let Some(piece) = scan.next_piece() {
-            let (row, slots) = match piece {
-                // SAFETY: the scan is of this type.
-                Piece::Run(run) => (run.row(), unsafe {
-                    run.fold(TypeInfo::of::<T>(), 0, |slots, (handle, items)| slots | rejected(handle, items))
-                }),
-                Piece::One(handle, items) => (handle.slot().row(), rejected(handle, items)),
+            let row = piece.row();
+            // SAFETY: the scan is of this type. Each borrow is exclusive, and ends before the object is freed.
+            let slots = unsafe {
+                piece.fold(TypeInfo::of::<T>(), 0, |rejected, (handle, items)| {
+                    rejected | u64::from(!keep(handle, items.typed::<T>().as_mut())) << handle.slot().in_row()
+                })
             };
             if slots != 0 {
                 // SAFETY: each of the slots holds a `T`. The scan has passed them, and holds no row.
@@ -181,7 +186,7 @@ impl<T: Storable + ?Sized> Part<'_, T> {
         let info = TypeInfo::of::<T>();
         let items = match self.split.row_of(handle, hint) {
             // SAFETY: APART.
-            Some((row, kind)) if kind == self.kind => unsafe { self.split.items_in(row, handle, info) },
+            Some((row, kind)) if number_of(kind) == number_of(self.kind) => unsafe { self.split.items_in(row, handle, info) },
             _ => self.split.items_elsewhere(handle, info),
         };
         Some(items?.typed())

@@ -5,7 +5,7 @@ use core::ops::Index;
 
 use super::{View, refuse};
 use crate::error::Error;
-use crate::heap::Iter;
+use crate::heap::{Iter, Reader};
 use crate::heap::reach::hint_of;
 use crate::heap::reach::sealed::Untyped;
 use crate::reference::Reference;
@@ -87,6 +87,13 @@ impl<'heap> Rest<'heap> {
             Ok(part) => (View(part), self),
             Err(reason) => refuse(reason),
         }
+    }
+}
+
+impl Reader for Rest<'_> {
+    #[inline(always)]
+    fn get<T: Referent + ?Sized>(&self, reference: impl Reference<Target = T>) -> Option<&T> {
+        Rest::get(self, reference)
     }
 }
 
