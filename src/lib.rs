@@ -52,8 +52,8 @@ pub use heap::{
     AnyReference, Array, Byte, Cursor, Disjoint, Faults, Group, Heap, HeapBuilder, Iter, IterMut, Stats,
 };
 pub use heap::{ByContent, MapKey, Reader};
-pub use map::Map;
 pub use heap::{Rest, View};
+pub use map::Map;
 pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use memory::pages;

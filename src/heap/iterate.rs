@@ -95,7 +95,7 @@ impl Pass<'_> {
                 return Some(object);
             }
             crate::hint::cold();
-            match self.scan.next_piece()? {
+            match self.scan.next_piece(info)? {
                 Piece::Run(run) => self.run = run,
                 Piece::One(handle, items) => return Some((handle, items)),
             }
@@ -113,7 +113,7 @@ impl Pass<'_> {
         loop {
             // SAFETY: the caller's promise.
             folded = unsafe { piece.fold(info, folded, &mut fold) };
-            let Some(next) = self.scan.next_piece() else { return folded };
+            let Some(next) = self.scan.next_piece(info) else { return folded };
             piece = next;
         }
     }
@@ -153,9 +153,14 @@ macro_rules! iterator {
             fn fold<B, F: FnMut(B, Self::Item) -> B>(self, start: B, mut fold: F) -> B {
                 // SAFETY: as for `next`.
                 unsafe {
-                    self.0.fold(TypeInfo::of::<T>(), start, |folded, (handle, items)| {
-                        fold(folded, (handle.typed(), items.typed::<T>().$borrow()))
-                    })
+                    self.0.fold(
+                        TypeInfo::of::<T>(),
+                        start,
+                        #[inline(always)]
+                        |folded, (handle, items)| {
+                            fold(folded, (handle.typed(), items.typed::<T>().$borrow()))
+                        },
+                    )
                 }
             }
         }

@@ -1,17 +1,26 @@
 //! Goes through the objects of one type: its rows in the order in which they were opened, and each row's
 //! slots from the lowest up.
 
+use core::ptr::NonNull;
+
 use super::{Lens, Store};
 use crate::hint::{ones, prefetch};
 use crate::pools::{Cell, Pool, State, View};
-use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
+use crate::reference::{AnyHandle, RowId, SLOTS, SlotId, slots_in};
 use crate::table::Row;
 use crate::types::{Items, Kind, TypeInfo};
 
-/// A type's pools lie anywhere, so the processor cannot guess the next. A scan fetches the start of the pool
-/// that is so many rows ahead, and the processor takes it from there.
-const ROWS_AHEAD: u8 = 4;
-const LINES_AHEAD: usize = 4;
+/// A type's pools lie anywhere, so the processor cannot guess the next. Each object fetches its counterpart in
+/// the pool that is so many rows ahead.
+const ROWS_AHEAD: u8 = 2;
+/// Objects up to this size share so few cache lines that their pool is fetched in one go.
+const TINY_BYTES: usize = 8;
+const CACHE_LINE: usize = 64;
+
+#[inline(always)]
+fn is_tiny(info: &TypeInfo) -> bool {
+    !info.is_array && info.item_bytes <= TINY_BYTES
+}
 
 /// Objects that are at home in one pool: either so many side by side, or some with dead slots in between.
 ///
@@ -25,6 +34,8 @@ pub(crate) struct Run<'store> {
     scattered: u64,
     row: RowId,
     slots: u64,
+    /// From this pool's slots to those of the pool to fetch. It may wrap around.
+    ahead: usize,
 }
 
 // SAFETY: a run only reads words, which STILL keeps as they are.
@@ -35,7 +46,7 @@ unsafe impl Sync for Run<'_> {}
 /// Each `unsafe fn` needs the `info` of the type that is being scanned.
 impl<'store> Run<'store> {
     pub(crate) const EMPTY: Self =
-        Self { first: Cell::DANGLING, adjacent: 0, scattered: 0, row: RowId::NONE, slots: 0 };
+        Self { first: Cell::DANGLING, adjacent: 0, scattered: 0, row: RowId::NONE, slots: 0, ahead: 0 };
 
     #[inline(always)]
     pub(crate) unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
@@ -84,6 +95,9 @@ impl<'store> Run<'store> {
         unsafe {
             let slot = self.row.slot(self.slots.trailing_zeros() % u64::BITS);
             self.slots &= self.slots.wrapping_sub(1);
+            if !is_tiny(info) {
+                prefetch(cell.slot().as_ptr().wrapping_add(self.ahead));
+            }
             (AnyHandle::new(slot, cell.generation(info)), cell.items(info))
         }
     }
@@ -124,14 +138,15 @@ impl Piece<'_> {
         self,
         info: &TypeInfo,
         mut folded: B,
-        mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
+        fold: &mut impl FnMut(B, (AnyHandle, Items)) -> B,
     ) -> B {
         let (mut run, one) = match self {
             Self::Run(run) => (run, None),
             Self::One(handle, items) => (Run::EMPTY, Some((handle, items))),
         };
         let is_adjacent = run.adjacent > 0;
-        for _ in 0..ones(run.slots) + usize::from(one.is_some()) {
+        for _ in 0..if is_adjacent { run.adjacent } else { ones(run.scattered) + usize::from(one.is_some()) }
+        {
             // SAFETY: the caller's promise, and a run has an object for each of its slots.
             let object = unsafe {
                 match one {
@@ -140,7 +155,7 @@ impl Piece<'_> {
                     Some(object) => object,
                 }
             };
-            folded = fold(folded, object);
+            folded = (*fold)(folded, object);
         }
         folded
     }
@@ -161,7 +176,7 @@ struct Progress {
     id: RowId,
     pending: u64,
     last: RowId,
-    /// The next row whose pool is to be fetched, and how far ahead it is.
+    /// The last row whose pool has been asked for, and how many extra moves it has made.
     scout: RowId,
     lead: u8,
 }
@@ -182,7 +197,7 @@ impl<'store> Scan<'store> {
     }
 
     #[inline(always)]
-    pub(crate) fn next_piece(&mut self) -> Option<Piece<'store>> {
+    pub(crate) fn next_piece(&mut self, info: &TypeInfo) -> Option<Piece<'store>> {
         loop {
             let id = self.progress.id;
             let is_simple = !self.lens.is_careful() && !self.row(id)?.1.has_strays();
@@ -199,13 +214,19 @@ impl<'store> Scan<'store> {
             let (row, pool) = self.row(id)?;
             let (slots, present) = (row.live() & self.progress.pending, pool.present());
             self.leave_row(pool);
+            let upcoming = self.scout().unwrap_or(pool.slots());
+            if is_tiny(info) {
+                let offsets = (0..SLOTS * info.item_bytes).step_by(CACHE_LINE);
+                offsets.for_each(|offset| prefetch(upcoming.as_ptr().wrapping_add(offset)));
+            }
             if slots != 0 {
                 let (adjacent, scattered) = match slots == present {
                     true => (ones(slots), 0),
                     false => (0, positions(slots, present)),
                 };
+                let ahead = upcoming.addr().get().wrapping_sub(pool.slots().addr().get());
                 let first = pool.cell(present.trailing_zeros())?;
-                return Some(Piece::Run(Run { first, adjacent, scattered, row: id, slots }));
+                return Some(Piece::Run(Run { first, adjacent, scattered, row: id, slots, ahead }));
             }
         }
     }
@@ -261,19 +282,25 @@ impl<'store> Scan<'store> {
         let is_last = self.progress.id == self.progress.last;
         self.progress.id = if is_last { RowId::NONE } else { pool.header().next };
         self.progress.pending = u64::MAX;
-        self.fetch_ahead();
-        if self.progress.lead < ROWS_AHEAD {
-            self.progress.lead += 1;
-            self.fetch_ahead();
-        }
     }
 
+    /// Moves the scout a row on, or two until it is far enough ahead, and returns the slots of its pool.
     #[inline(always)]
-    fn fetch_ahead(&mut self) {
-        if let Some((_, pool)) = self.row(self.progress.scout) {
-            (0..LINES_AHEAD).for_each(|line| prefetch(pool.slots().as_ptr().wrapping_add(64 * line)));
-            self.progress.scout = pool.header().next;
+    fn scout(&mut self) -> Option<NonNull<u8>> {
+        if self.progress.lead + 1 < ROWS_AHEAD {
+            self.progress.lead += 1;
+            self.move_scout()?;
         }
+        self.move_scout()
+    }
+
+    /// It reads a header that its last move has asked for, so it seldom waits.
+    #[inline(always)]
+    fn move_scout(&mut self) -> Option<NonNull<u8>> {
+        self.progress.scout = self.row(self.progress.scout)?.1.header().next;
+        let (_, pool) = self.row(self.progress.scout)?;
+        pool.prefetch_words();
+        Some(pool.slots())
     }
 
     /// Passes one slot, or the end of a row, and gives any object there. The outer `None` ends the scan.
@@ -290,6 +317,7 @@ impl<'store> Scan<'store> {
         let (row, pool) = self.row(self.progress.id)?;
         let Some(in_row) = slots_in(row.live() & self.progress.pending).next() else {
             self.leave_row(pool);
+            self.scout();
             return Some(None);
         };
         self.progress.pending &= !(1 << in_row);

@@ -154,11 +154,11 @@ impl<T: Storable + ?Sized> Part<'_, T> {
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(AnyHandle, &mut T) -> bool) -> usize {
         let (lens, mut freed) = (self.split.lens, 0);
         let mut scan = self.scan_mut();
-        while let Some(piece) = scan.next_piece() {
+        while let Some(piece) = scan.next_piece(TypeInfo::of::<T>()) {
             let row = piece.row();
             // SAFETY: the scan is of this type. Each borrow is exclusive, and ends before the object is freed.
             let slots = unsafe {
-                piece.fold(TypeInfo::of::<T>(), 0, |rejected, (handle, items)| {
+                piece.fold(TypeInfo::of::<T>(), 0, &mut |rejected, (handle, items)| {
                     rejected | u64::from(!keep(handle, items.typed::<T>().as_mut())) << handle.slot().in_row()
                 })
             };
@@ -186,7 +186,9 @@ impl<T: Storable + ?Sized> Part<'_, T> {
         let info = TypeInfo::of::<T>();
         let items = match self.split.row_of(handle, hint) {
             // SAFETY: APART.
-            Some((row, kind)) if number_of(kind) == number_of(self.kind) => unsafe { self.split.items_in(row, handle, info) },
+            Some((row, kind)) if number_of(kind) == number_of(self.kind) => unsafe {
+                self.split.items_in(row, handle, info)
+            },
             _ => self.split.items_elsewhere(handle, info),
         };
         Some(items?.typed())

@@ -5,9 +5,9 @@ use core::ops::Index;
 
 use super::{View, refuse};
 use crate::error::Error;
-use crate::heap::{Iter, Reader};
 use crate::heap::reach::hint_of;
 use crate::heap::reach::sealed::Untyped;
+use crate::heap::{Iter, Reader};
 use crate::reference::Reference;
 use crate::store::{Others, Referent};
 use crate::types::{Storable, TypeInfo};
