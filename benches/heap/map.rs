@@ -5,11 +5,16 @@ use std::hint::black_box;
 use hashbrown::HashMap;
 use snugheap::{ByContent, Handle, Heap, Map};
 
-use crate::case::{Case, Target, Work, each};
-use crate::stores::Store;
+use crate::case::{Case, Target, Work, each, repeat};
+use crate::stores::MIB;
 
 const CALLS: usize = 1_000_000;
 const TARGET: Target = Target::Rate(0.7);
+
+/// With huge pages, which mimalloc gives the peer.
+fn heap() -> Heap {
+    Heap::builder().budget(1024 * MIB).huge_pages(true).build().unwrap()
+}
 
 /// `len` keys to store, and as many that are not among them.
 fn keys(len: usize) -> [Vec<u64>; 2] {
@@ -25,11 +30,22 @@ fn sought(len: usize, are_stored: bool) -> Vec<u64> {
     sought
 }
 
-fn fill_on_heap(heap: &mut Heap, keys: &[u64], capacity: usize) -> Handle<Map<u64, u64>> {
+type Numbers = Handle<Map<u64, u64>>;
+
+fn fill_by_handle(heap: &mut Heap, keys: &[u64], capacity: usize) -> Numbers {
     let map = heap.alloc_map().unwrap();
     heap.map_reserve(map, capacity).unwrap();
     for &key in keys {
         heap.map_insert(map, key, key >> 40).unwrap();
+    }
+    map
+}
+
+fn fill_borrowed(heap: &mut Heap, keys: &[u64], capacity: usize) -> Numbers {
+    let map = fill_by_handle(heap, &[], capacity);
+    let entries = &mut heap[map];
+    for &key in keys {
+        entries.insert_within_capacity(key, key >> 40).unwrap();
     }
     map
 }
@@ -48,11 +64,11 @@ fn inserting(len: usize, mut fill_and_free: impl FnMut(&[u64]) -> usize + 'stati
     move |watch| watch.time(|| (0..CALLS / len).map(|_| fill_and_free(black_box(&keys)) as u64).sum())
 }
 
-fn insert(len: usize, (how, capacity): (&str, usize)) -> Case {
+fn insert(len: usize, how: &str, capacity: usize, fill: fn(&mut Heap, &[u64], usize) -> Numbers) -> Case {
     Case::new(format!("map/insert, {how}, {len} entries"), CALLS, move || {
-        let mut heap = Heap::empty();
+        let mut heap = heap();
         inserting(len, move |keys| {
-            let map = fill_on_heap(&mut heap, keys, capacity);
+            let map = fill(&mut heap, keys, capacity);
             let len = black_box(&heap[map]).len();
             heap.free(map).unwrap();
             len
@@ -62,19 +78,42 @@ fn insert(len: usize, (how, capacity): (&str, usize)) -> Case {
     .target(TARGET)
 }
 
-fn look_up(len: usize, (outcome, are_stored): (&str, bool)) -> Case {
-    Case::new(format!("map/{outcome}, {len} entries"), CALLS, move || {
-        let mut heap = Heap::empty();
-        let map = fill_on_heap(&mut heap, &keys(len)[0], 0);
-        each((heap, sought(len, are_stored)), CALLS, move |heap, key| {
-            heap[map].get(key).map_or(1, |&value| value)
-        })
+/// Looks every key up, again and again. `in_heap` makes one pass.
+fn look_up(
+    len: usize,
+    (outcome, are_stored): (&str, bool),
+    how: &str,
+    in_heap: impl Fn(&Heap, Numbers, &[u64]) -> u64 + Copy + 'static,
+) -> Case {
+    Case::new(format!("map/{outcome}, {how}, {len} entries"), CALLS, move || {
+        let (mut heap, sought) = (heap(), sought(len, are_stored));
+        let map = fill_by_handle(&mut heap, &keys(len)[0], 0);
+        repeat(heap, CALLS / len, move |heap, _| in_heap(heap, map, black_box(&sought)))
     })
     .peer("hashbrown", move || {
-        let map = fill_hashbrown(&keys(len)[0], 0);
-        each((map, sought(len, are_stored)), CALLS, |map, key| map.get(key).map_or(1, |&value| value))
+        let sought = sought(len, are_stored);
+        repeat(fill_hashbrown(&keys(len)[0], 0), CALLS / len, move |map, _| {
+            sum_of(black_box(&sought), |key| map.get(key))
+        })
     })
     .target(TARGET)
+}
+
+#[inline(always)]
+fn sum_of<'map>(keys: &[u64], get: impl Fn(&u64) -> Option<&'map u64>) -> u64 {
+    keys.iter().map(|key| get(key).map_or(1, |&value| value)).sum()
+}
+
+fn look_ups(len: usize, outcome: (&str, bool)) -> [Case; 2] {
+    [
+        look_up(len, outcome, "borrowed once", |heap, map, keys| {
+            let map = &heap[map];
+            sum_of(keys, |key| map.get(key))
+        }),
+        look_up(len, outcome, "by handle each time", |heap, map, keys| {
+            sum_of(keys, |key| heap[map].get(key))
+        }),
+    ]
 }
 
 fn look_up_names(len: usize) -> Case {
@@ -82,7 +121,7 @@ fn look_up_names(len: usize) -> Case {
     let entries = move || keys(len)[0].iter().map(|key| (name(key), key >> 40)).collect::<Vec<_>>();
     let names = move || sought(len, true).iter().map(name).collect::<Vec<_>>();
     Case::new(format!("map/hit by &str, {len} entries"), CALLS, move || {
-        let mut heap = Heap::empty();
+        let mut heap = heap();
         let map = heap.alloc_map().unwrap();
         for (name, value) in entries() {
             let name = heap.alloc_str(&name).unwrap();
@@ -99,8 +138,13 @@ fn look_up_names(len: usize) -> Case {
 
 pub fn cases() -> Vec<Case> {
     let of_size = |len| {
-        let inserts = [("growing", 0), ("reserved", len)].map(|how| insert(len, how));
-        let look_ups = [("hit", true), ("miss", false)].map(|outcome| look_up(len, outcome));
+        let inserts = [
+            insert(len, "growing, by handle each time", 0, fill_by_handle),
+            insert(len, "reserved, by handle each time", len, fill_by_handle),
+            insert(len, "reserved, borrowed once", len, fill_borrowed),
+        ];
+        let look_ups =
+            [("hit", true), ("miss", false)].into_iter().flat_map(move |outcome| look_ups(len, outcome));
         inserts.into_iter().chain(look_ups).chain([look_up_names(len)])
     };
     [100, 1_000_000].into_iter().flat_map(of_size).collect()

@@ -68,7 +68,7 @@ impl MapHasher {
     /// The hash as an entry keeps it.
     #[inline(always)]
     pub(crate) fn mark(&self) -> u32 {
-        (self.finish() >> 32) as u32 | OCCUPIED
+        (self.finish() >> 33) as u32 | OCCUPIED
     }
 }
 
@@ -83,10 +83,11 @@ macro_rules! write_words {
 }
 
 impl Hasher for MapHasher {
-    /// Some secrets would leave evenly spaced keys in clumps. One more multiplication breaks those up.
+    /// Some secrets would leave evenly spaced keys in clumps. One more multiplication breaks those up,
+    /// in the upper half of the result, which is all that the map uses.
     #[inline(always)]
     fn finish(&self) -> u64 {
-        fold(self.state, SPREAD)
+        self.state.wrapping_mul(SPREAD)
     }
 
     #[inline]

@@ -1,10 +1,10 @@
 //! The hash index at the end of a map: from a hash to the positions of the entries that may have it.
 //!
 //! ```text
-//! | .. position of bucket 1 | position of bucket 0 | .. tags of group 1 | tags of group 0 | header |
+//! | a position for each bucket | padding | a tag for each bucket | header |
 //! ```
 //!
-//! There are two buckets for each entry of capacity, in groups of 16. A search starts at the group that the
+//! There are two buckets for each entry of capacity, in groups of eight. A search starts at the group that the
 //! hash picks, and goes on until it has seen one with an empty bucket. The index runs no user code.
 //!
 //! OPEN: at most three quarters of the buckets are not empty, so every search ends. A lone group has no
@@ -12,15 +12,16 @@
 
 use core::ptr::NonNull;
 
-use super::group::{self, DELETED, EMPTY, Tags, WIDTH};
+use super::OCCUPIED;
+use super::group::{self, DELETED, EMPTY, TAKEN, Tag, Tags, WIDTH};
 use super::hasher::Secret;
 use crate::hint::{cold, prefetch};
 
 const ENTRIES_PER_GROUP: usize = WIDTH / 2;
 const POSITION_BYTES: usize = size_of::<u32>();
-const GROUP_BYTES: usize = WIDTH * (1 + POSITION_BYTES);
+const GROUP_BYTES: usize = size_of::<Tags>() + WIDTH * POSITION_BYTES;
 /// Keeps the top bit of every figure clear.
-pub(super) const MAX_CAPACITY: usize = 1 << 30;
+pub(super) const MAX_CAPACITY: usize = 1 << 29;
 
 #[derive(Clone, Copy)]
 #[repr(C)]
@@ -28,19 +29,25 @@ pub(super) struct Header {
     pub(super) secret: Secret,
     pub(super) len: u32,
     pub(super) capacity: u32,
-    groups: u32,
+    buckets: u32,
     deleted: u32,
 }
 
 impl Header {
     pub(super) fn new(secret: Secret, len: u32, capacity: usize) -> Self {
-        Self { secret, len, capacity: capacity as u32, groups: groups_for(capacity) as u32, deleted: 0 }
+        Self {
+            secret,
+            len,
+            capacity: capacity as u32,
+            buckets: (groups_for(capacity) * WIDTH) as u32,
+            deleted: 0,
+        }
     }
 
     /// Whether deleted buckets take up a quarter of all, so that the index must be rebuilt.
     #[inline]
     pub(super) fn is_clogged(&self) -> bool {
-        self.deleted / (WIDTH as u32 / 4) >= self.groups
+        self.deleted >= self.buckets / 4
     }
 }
 
@@ -51,7 +58,7 @@ fn groups_for(capacity: usize) -> usize {
 /// The size of `capacity` entries with their index, unless that is too large.
 pub(super) fn bytes_for(capacity: usize, entry_bytes: usize) -> Option<usize> {
     let buckets = match groups_for(capacity) {
-        1 => WIDTH + capacity * POSITION_BYTES,
+        1 => size_of::<Tags>() + capacity * POSITION_BYTES,
         groups => groups.checked_mul(GROUP_BYTES).filter(|_| capacity <= MAX_CAPACITY)?,
     };
     capacity.checked_mul(entry_bytes)?.checked_add(buckets)?.checked_add(size_of::<Header>())
@@ -60,64 +67,56 @@ pub(super) fn bytes_for(capacity: usize, entry_bytes: usize) -> Option<usize> {
 /// The largest capacity that fits in `bytes`, which are at least those for no entry.
 pub(super) fn capacity_in(bytes: usize, entry_bytes: usize) -> usize {
     let bytes = bytes - size_of::<Header>();
-    let in_lone_group = ((bytes - WIDTH) / (entry_bytes + POSITION_BYTES)).min(ENTRIES_PER_GROUP);
+    let in_lone_group = ((bytes - size_of::<Tags>()) / (entry_bytes + POSITION_BYTES)).min(ENTRIES_PER_GROUP);
     let full_group = entry_bytes.saturating_mul(ENTRIES_PER_GROUP).saturating_add(GROUP_BYTES);
     let in_last_group = (bytes % full_group).saturating_sub(GROUP_BYTES) / entry_bytes;
     (bytes / full_group * ENTRIES_PER_GROUP + in_last_group).clamp(in_lone_group, MAX_CAPACITY)
 }
 
-/// A bucket of one index, as of its last change.
-#[derive(Clone, Copy)]
-pub(super) struct Bucket {
-    group: usize,
-    in_group: usize,
-}
-
-impl Bucket {
-    #[inline(always)]
-    fn first_of(group: usize, set: u32) -> Self {
-        Self { group, in_group: set.trailing_zeros() as usize }
-    }
-}
-
 /// The index of one map. Each `unsafe fn` writes, and needs an index that came from a `&mut` to its map.
+///
+/// A bucket goes by its number, and a group by that of its first bucket.
 #[derive(Clone, Copy)]
 pub(super) struct Index {
     header: NonNull<Header>,
-    groups: usize,
+    tags: NonNull<Tag>,
+    positions: NonNull<u32>,
+    buckets: usize,
 }
 
 impl Index {
     /// # Safety
-    /// `header` is a map's, and that map can be read for as long as the result is used. Only its own buckets
-    /// are passed to the result.
+    /// `header` is a map's, `positions` is where its capacity ends, and the map can be read for as long as the
+    /// result is used.
     #[inline(always)]
-    pub(super) unsafe fn new(header: NonNull<Header>) -> Self {
+    pub(super) unsafe fn new(header: NonNull<Header>, positions: NonNull<u32>) -> Self {
         // SAFETY: the caller's promise.
-        Self { header, groups: unsafe { header.as_ref() }.groups as usize }
+        unsafe {
+            let buckets = header.as_ref().buckets as usize;
+            Self { header, tags: header.cast().sub(buckets), positions, buckets }
+        }
     }
 
-    /// The first entry with this hash's tag that `is_sought` accepts.
+    /// The bucket and the position of the first entry with this hash's tag that `is_sought` accepts.
     #[inline(always)]
-    pub(super) fn find(self, hash: u32, mut is_sought: impl FnMut(usize) -> bool) -> Option<(Bucket, usize)> {
+    pub(super) fn find(self, hash: u32, mut is_sought: impl FnMut(usize) -> bool) -> Option<(usize, usize)> {
         let mut group = self.first_group(hash);
         loop {
-            let tags = self.tags(group);
+            // SAFETY: the group is one of this index.
+            let tags = unsafe { self.tags_at(group) };
             let mut candidates = group::matching(tags, group::tag_of(hash));
-            if candidates != 0 {
+            while let Some(in_group) = candidates.first() {
                 // Where hits are the rule, the processor gets here before the tags do.
-                prefetch(self.position_at(Bucket { group, in_group: 0 }).as_ptr().cast());
-            }
-            while candidates != 0 {
-                let bucket = Bucket::first_of(group, candidates);
+                prefetch(self.positions.as_ptr().wrapping_add(group + 1).cast());
                 // SAFETY: a bucket with an entry's tag has a position.
-                let position = unsafe { self.position_at(bucket).read() } as usize;
+                let position = unsafe { self.positions.add(group).add(in_group).read() } as usize;
                 if is_sought(position) {
-                    return Some((bucket, position));
+                    return Some((group + in_group, position));
                 }
-                candidates &= candidates - 1;
+                cold();
+                candidates = candidates.after_first();
             }
-            if group::matching(tags, EMPTY) != 0 {
+            if group::has_empty(tags) {
                 return None;
             }
             cold();
@@ -129,14 +128,16 @@ impl Index {
     #[inline(always)]
     pub(super) unsafe fn add(self, hash: u32, position: usize) {
         let mut group = self.first_group(hash);
-        while group::free(self.tags(group)) == 0 {
-            cold();
-            group = self.next_group(group);
-        }
-        let bucket = Bucket::first_of(group, group::free(self.tags(group)));
         // SAFETY: the caller's promise, and OPEN.
         unsafe {
-            if self.tag_at(bucket).replace(group::tag_of(hash)) == DELETED {
+            let bucket = loop {
+                if let Some(in_group) = group::first_free(self.tags_at(group)) {
+                    break group + in_group;
+                }
+                cold();
+                group = self.next_group(group);
+            };
+            if self.tags.add(bucket).replace(group::tag_of(hash)) == DELETED {
                 cold();
                 (*self.header.as_ptr()).deleted -= 1;
             }
@@ -146,62 +147,63 @@ impl Index {
 
     /// The bucket must hold an entry.
     #[inline(always)]
-    pub(super) unsafe fn set_position(self, bucket: Bucket, position: usize) {
+    pub(super) unsafe fn set_position(self, bucket: usize, position: usize) {
         // SAFETY: the caller's promise.
-        unsafe { self.position_at(bucket).write(position as u32) }
+        unsafe { self.positions.add(bucket).write(position as u32) }
     }
 
     /// Frees a bucket that holds an entry. The caller rebuilds the index if that clogs it.
     #[inline]
-    pub(super) unsafe fn remove(self, bucket: Bucket) {
-        let was_passed = group::matching(self.tags(bucket.group), EMPTY) == 0;
+    pub(super) unsafe fn remove(self, bucket: usize) {
         // SAFETY: the caller's promise.
         unsafe {
-            self.tag_at(bucket).write(if was_passed { DELETED } else { EMPTY });
+            let was_passed = !group::has_empty(self.tags_at(bucket - bucket % WIDTH));
+            self.tags.add(bucket).write(if was_passed { DELETED } else { EMPTY });
             (*self.header.as_ptr()).deleted += u32::from(was_passed);
         }
     }
 
     /// Forgets all, and adds entries with these hashes, from position 0 up. They must be within the capacity.
     pub(super) unsafe fn rebuild(self, hashes: impl Iterator<Item = u32>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the caller's promise, and OPEN. No counter is left at the end.
         unsafe {
-            self.header.cast::<Tags>().sub(self.groups).write_bytes(EMPTY, self.groups);
+            // Meanwhile the last tag of a group that is not full counts its entries. Reading all the tags would
+            // have to wait for the one that was just written.
+            let counter_of = |group| self.tags.add(group + WIDTH - 1);
             (*self.header.as_ptr()).deleted = 0;
-            hashes.enumerate().for_each(|(position, hash)| self.add(hash, position));
+            self.tags.write_bytes(0, self.buckets);
+            for (position, hash) in hashes.enumerate() {
+                let mut group = self.first_group(hash);
+                while counter_of(group).read() >= TAKEN {
+                    cold();
+                    group = self.next_group(group);
+                }
+                let bucket = group + usize::from(counter_of(group).replace(counter_of(group).read() + 1));
+                self.tags.add(bucket).write(group::tag_of(hash));
+                self.set_position(bucket, position);
+            }
+            for counter in (0..self.buckets).step_by(WIDTH).map(counter_of) {
+                counter.write(if counter.read() >= TAKEN { counter.read() } else { EMPTY });
+            }
         }
     }
 
-    /// Scales the hash, without its top bit, to the number of groups.
+    /// Scales the hash, which has 31 bits, to the number of buckets.
     #[inline(always)]
     fn first_group(self, hash: u32) -> usize {
-        ((u64::from(hash << 1) * self.groups as u64) >> 32) as usize
+        ((u64::from(hash & !OCCUPIED) * self.buckets as u64) >> 31) as usize / WIDTH * WIDTH
     }
 
     #[inline(always)]
     fn next_group(self, group: usize) -> usize {
-        if group + 1 == self.groups { 0 } else { group + 1 }
+        if group + WIDTH == self.buckets { 0 } else { group + WIDTH }
     }
 
+    /// The group must be one of this index. It only reads.
     #[inline(always)]
-    fn tags(self, group: usize) -> Tags {
-        // SAFETY: the group is one of this index, whose tags are all written.
-        unsafe { self.tag_at(Bucket { group, in_group: 0 }).cast().read() }
-    }
-
-    #[inline(always)]
-    fn tag_at(self, bucket: Bucket) -> NonNull<u8> {
-        // SAFETY: the bucket is one of this index.
-        unsafe { self.header.cast::<Tags>().sub(bucket.group + 1).cast::<u8>().add(bucket.in_group) }
-    }
-
-    #[inline(always)]
-    fn position_at(self, bucket: Bucket) -> NonNull<u32> {
-        // SAFETY: the bucket is one of this index, and by OPEN has a position once its group holds an entry.
-        unsafe {
-            let end = self.header.cast::<Tags>().sub(self.groups).cast::<u32>();
-            end.sub(bucket.group * WIDTH + 1).sub(bucket.in_group)
-        }
+    unsafe fn tags_at(self, group: usize) -> Tags {
+        // SAFETY: the caller's promise, and all the tags are written.
+        unsafe { self.tags.add(group).cast().read() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! A hash map in one run of items, which holds no address and so moves as plain bytes.
 //!
 //! ```text
-//! | entries, in their order | unused slots, up to the capacity | padding | index, with the header last |
+//! | entries, in their order | unused slots, up to the capacity | index, with the header last |
 //! ```
 //!
 //! The order of the entries owes nothing to their hashes, so it can be the same everywhere while the hash is

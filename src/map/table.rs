@@ -2,7 +2,7 @@
 
 use core::ptr::NonNull;
 
-use super::index::{self, Bucket, Header, Index};
+use super::index::{self, Header, Index};
 use super::{Map, OCCUPIED, Secret, Slot};
 use crate::error::Error;
 
@@ -129,14 +129,18 @@ impl<K, V> Parts<K, V> {
         // SAFETY: the caller's promise.
         unsafe {
             let header = first.add(items).cast::<Header>().sub(1);
-            Self { first, header, index: Index::new(header) }
+            Self {
+                first,
+                header,
+                index: Index::new(header, first.add(header.as_ref().capacity as usize).cast()),
+            }
         }
     }
 
     /// # Safety
     /// There is an entry at `position`.
     #[inline]
-    unsafe fn bucket_of(&self, position: usize) -> Bucket {
+    unsafe fn bucket_of(&self, position: usize) -> usize {
         // SAFETY: the caller's promise.
         let mark = unsafe { self.first.add(position).as_ref() }.mark();
         self.index.find(mark, |other| other == position).expect("each entry has a bucket").0

@@ -31,7 +31,7 @@ fn one_map_can_grow_to_nearly_all_of_the_heap_in_few_steps() -> Result<(), Error
     });
     let len = heap[map].len();
     assert_eq!(refusal.unwrap().into_inner().0, len as u64);
-    assert!(len * 34 > (1 << 20) * 97 / 100 && growths < 25, "{len} entries after {growths} growths");
+    assert!(len * 36 > (1 << 20) * 97 / 100 && growths < 25, "{len} entries after {growths} growths");
     assert!((0..len as u64).all(|key| heap[map].get(&key) == Some(&key)));
     heap.verify()
 }
@@ -45,6 +45,10 @@ fn reserved_room_and_shrinking_work_on_a_full_heap() -> Result<(), Error> {
     for key in 0..300 {
         heap.map_insert(map, key, key)?;
     }
+    let entries = &mut heap[map];
+    let refused = (300..).find_map(|key| entries.insert_within_capacity(key, key).err());
+    assert_eq!(refused, Some((entries.capacity() as u32, entries.len() as u32)));
+    assert_eq!(entries.insert_within_capacity(299, 0), Ok(Some(299)));
     heap.map_retain(map, |_, &key, _| key < 10)?;
     let available = heap.stats().available;
     heap.map_shrink_to_fit(map)?;

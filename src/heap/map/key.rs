@@ -94,8 +94,9 @@ impl<Q: Hash + Eq + ?Sized, K: Borrow<Q>> MapKey<K> for Q {
 /// A reference as a key that hashes and compares by its object. A bare reference does so by identity.
 ///
 /// It takes a [`Handle`], [`Link`], [`Strong`] or [`Weak`]. A map whose keys lead to `str` or `[T]` can be looked
-/// up by `&str` or `&[T]`, so it serves for names and for interning. The object must not change while it is a
-/// key. Once it is freed, no look-up by content finds its entry, and [`map_retain`](Heap::map_retain) can remove that.
+/// up by `&str` or `&[T]`, so it serves for names and for interning. The object must not change or be leased
+/// while it is a key. Once it is freed, no look-up finds its entry, and [`map_retain`](Heap::map_retain) can
+/// remove that.
 ///
 /// ```
 /// use snugheap::{ByContent, Heap};
@@ -147,6 +148,9 @@ macro_rules! keys_by_content {
 
 keys_by_content!(Handle, Link, Strong, Weak);
 
+/// The position of a key's entry, or else the mark that a new one would have.
+pub(super) type Lookup = Result<usize, u32>;
+
 impl<K, V> Map<K, V> {
     /// The stored key that matches `key`, and its value. `objects` is the map's heap, or a view of it.
     ///
@@ -164,13 +168,39 @@ impl<K, V> Map<K, V> {
         self.get_index(self.look_up(key, objects).ok()?)
     }
 
-    /// The position of the entry for `key`, or else the mark that a new one would have.
+    /// As [`Heap::map_insert`] for a `Hash + Eq` key, but the map cannot grow. So it needs no heap: it works
+    /// through a view or a lease, and a loop of them looks the map up only once.
+    ///
+    /// # Errors
+    /// If the key is new and the map is at its capacity. The error is the key and the value.
+    ///
+    /// ```
+    /// let mut heap = snugheap::Heap::new(1 << 20)?;
+    /// let scores = heap.alloc_map()?;
+    /// assert_eq!(heap[scores].insert_within_capacity('a', 1), Err(('a', 1)));
+    /// heap.map_reserve(scores, 1)?;
+    /// assert_eq!(heap[scores].insert_within_capacity('a', 1), Ok(None));
+    /// # Ok::<(), snugheap::Error>(())
+    /// ```
     #[inline(always)]
-    pub(super) fn look_up<Q: MapKey<K> + ?Sized>(
-        &self,
-        key: &Q,
-        objects: &impl Reader,
-    ) -> Result<usize, u32> {
+    pub fn insert_within_capacity(&mut self, key: K, value: V) -> Result<Option<V>, (K, V)>
+    where
+        K: Hash + Eq,
+    {
+        self.put(self.look_up(&key, &NoObjects), key, value)
+    }
+
+    /// Sets the value of a key that has been looked up, or hands both back if the map is full.
+    #[inline(always)]
+    pub(super) fn put(&mut self, lookup: Lookup, key: K, value: V) -> Result<Option<V>, (K, V)> {
+        match lookup {
+            Ok(position) => Ok(self.value_mut(position).map(|old| core::mem::replace(old, value))),
+            Err(mark) => self.push(mark, key, value).map(|()| None),
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn look_up<Q: MapKey<K> + ?Sized>(&self, key: &Q, objects: &impl Reader) -> Lookup {
         let mut hasher = self.secret().hasher();
         key.hash_key(objects, &mut hasher);
         self.search(hasher.mark(), |stored| key.matches(stored, objects)).ok_or(hasher.mark())

@@ -2,8 +2,8 @@
 
 mod key;
 
-use key::NoObjects;
 pub use key::{ByContent, MapKey, Reader};
+use key::{Lookup, NoObjects};
 
 use super::Heap;
 use super::reach::sealed::Untyped;
@@ -13,11 +13,10 @@ use crate::reference::{Handle, Reference};
 use crate::reflect::Object;
 use crate::store::Request;
 
-/// The position of a key's entry, or else the mark that a new one would have.
-type Lookup = Result<usize, u32>;
-
-/// Growing rebuilds the index. So even in a full heap an insert adds this fraction of the length, or fails.
-const LEAST_GROWTH: usize = 64;
+/// Growing rebuilds the index. So even in a full heap an insert makes room for so many entries, or fails.
+fn least_growth(len: usize) -> usize {
+    (len / 64).max(4)
+}
 
 impl Heap {
     /// Makes an empty [`Map`], which takes 48 bytes, rounded up to the size of an entry. See there for an example.
@@ -37,7 +36,7 @@ impl Heap {
     /// Sets the value of `key`, in amortised constant time, and returns the value that it had.
     ///
     /// A new key comes last in the map's order. One that is there already stays as it is, and needs no room.
-    /// A full map doubles while the heap has room, and grows by a 64th at the least.
+    /// A full map doubles while the heap has room, and grows by at least a 64th and four entries.
     ///
     /// # Errors
     /// If the reference is stale or foreign, the map is leased, or the heap is full. The map is then as it was,
@@ -58,12 +57,9 @@ impl Heap {
         value: V,
     ) -> Result<Option<V>, AllocError<(K, V)>> {
         match self.look_up_mut(map, &key) {
-            Ok((entries, Ok(position))) => {
-                Ok(entries.value_mut(position).map(|old| core::mem::replace(old, value)))
-            }
-            Ok((entries, Err(mark))) => match entries.push(mark, key, value) {
-                Ok(()) => Ok(None),
-                Err(entry) => self.grow_and_push(map.any().typed(), mark, entry).map(|()| None),
+            Ok((entries, lookup)) => match entries.put(lookup, key, value) {
+                Ok(old) => Ok(old),
+                Err(entry) => self.grow_and_put(map.any().typed(), lookup, entry).map(|()| None),
             },
             Err(error) => Err(AllocError::new(error, (key, value))),
         }
@@ -164,7 +160,7 @@ impl Heap {
     /// If the map has to grow, that costs time in proportion to its new capacity.
     ///
     /// # Errors
-    /// As for [`map_insert`](Self::map_insert), and if the size overflows. A map holds up to 2^30 entries.
+    /// As for [`map_insert`](Self::map_insert), and if the size overflows. A map holds up to 2^29 entries.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -233,16 +229,16 @@ impl Heap {
 
     #[cold]
     #[inline(never)]
-    fn grow_and_push<K: Object, V: Object>(
+    fn grow_and_put<K: Object, V: Object>(
         &mut self,
         map: Handle<Map<K, V>>,
-        mark: u32,
+        lookup: Lookup,
         (key, value): (K, V),
     ) -> Result<(), AllocError<(K, V)>> {
-        if let Err(error) = self.map_reserve(map, 1 + self[map].len() / LEAST_GROWTH) {
+        if let Err(error) = self.map_reserve(map, least_growth(self[map].len())) {
             return Err(AllocError::new(error, (key, value)));
         }
-        assert!(self[map].push(mark, key, value).is_ok(), "the map has grown");
+        assert!(self[map].put(lookup, key, value).is_ok(), "the map has grown");
         Ok(())
     }
 }
