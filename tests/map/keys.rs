@@ -67,7 +67,7 @@ fn entries_may_be_empty_or_strictly_aligned() -> Result<(), Error> {
 }
 
 thread_local! {
-    static WHIM: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(5));
+    static WHIM: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(5)) };
     static COMPARISONS: Cell<usize> = const { Cell::new(0) };
 }
 

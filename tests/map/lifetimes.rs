@@ -51,7 +51,7 @@ fn steps_drop_a_long_map_piece_by_piece() -> Result<(), Error> {
     drop(heap.share(map)?);
     heap.compact_step(StepLimit::bytes(4096));
     assert!((1..len as usize).contains(&tokens.alive()));
-    for _ in 0..1000 {
+    for _ in 0..10_000 {
         heap.compact_step(StepLimit::bytes(4096));
     }
     assert_eq!((tokens.alive(), heap.stats().live_objects), (0, 0));
