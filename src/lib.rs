@@ -41,12 +41,13 @@ mod reference;
 mod reflect;
 mod region;
 mod schedule;
+mod step;
 mod store;
 mod table;
 mod types;
 
 pub use collect::Collection;
-pub use compact::{Compaction, Forecast, StepLimit};
+pub use compact::{Compaction, Forecast};
 pub use error::{AllocError, Error};
 pub use heap::{
     AnyReference, Array, Byte, Cursor, Disjoint, Faults, Group, Heap, HeapBuilder, Iter, IterMut, Stats,
@@ -58,7 +59,7 @@ pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub use memory::pages;
 pub use memory::poison::POISON;
-pub use reference::{AnyHandle, AnyLink, Handle, Lease, Link, Reference, Strong, Weak};
+pub use reference::{AnyHandle, AnyLink, Handle, Lease, Link, Reference, ShortHandle, Strong, Weak};
 #[doc(hidden)]
 pub use reflect::derive_support;
 pub use reflect::{DynObject, Implements};
@@ -80,6 +81,7 @@ pub use schedule::{Reason, Schedule, Scheduled};
 /// ```
 ///
 pub use snugheap_derive::Object;
+pub use step::StepLimit;
 pub use store::Referent;
 pub use store::Roots;
 pub use types::Storable;

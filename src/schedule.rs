@@ -3,8 +3,9 @@
 use core::fmt;
 use core::time::Duration;
 
-use crate::compact::{Compaction, Pace, StepLimit};
+use crate::compact::{Compaction, Pace};
 use crate::heap::{Heap, Outlook};
+use crate::step::StepLimit;
 
 /// Waste is worth a cycle of steps once it is this part of the used bytes. A cycle's work follows the
 /// used bytes, so this bounds the work for each byte gained.

@@ -3,10 +3,10 @@
 //! It slides every block, from the lowest up, then fixes the links, then returns pages to the system.
 
 use super::futility::{Refusals, Settled};
-use super::limit::{DROPPED_BYTE, Meter, RELEASE, RETURNED_PER_BYTE};
 use super::links::LinkFixer;
 use super::slide::{Progress, Stranded};
-use super::{Compaction, Compactor, StepLimit};
+use super::{Compaction, Compactor};
+use crate::step::{DROPPED_BYTE, Meter, RELEASE, RETURNED_PER_BYTE, StepLimit};
 use crate::store::{Lane, Store};
 
 /// How often a cycle goes on to the blocks that were added while it ran. Without a bound, a program that

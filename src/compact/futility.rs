@@ -1,7 +1,7 @@
 //! What is known to gain nothing, so that no pass is made twice in vain.
 
-use super::StepLimit;
 use super::slide::Stranded;
+use crate::step::StepLimit;
 use crate::store::{Store, Want};
 
 /// The waste that the last cycle had to leave, and what would let another get at it.

@@ -1,7 +1,7 @@
 //! Points links at where their objects are now, a row at a time.
 
-use super::limit::{LOOKUP, Meter};
 use crate::reference::{RowId, slots_in};
+use crate::step::{LOOKUP, Meter};
 use crate::store::Store;
 
 /// An array is fixed in pieces of about this many bytes, so that a huge one does not make a long step.

@@ -2,7 +2,6 @@
 
 mod cycle;
 mod futility;
-mod limit;
 mod links;
 mod order;
 mod report;
@@ -14,7 +13,6 @@ mod slide;
 pub(crate) use cycle::Pace;
 use cycle::Phase;
 use futility::{Refusals, Settled};
-pub use limit::StepLimit;
 pub use report::{Compaction, Forecast};
 use room::Credit;
 use slide::Stranded;

@@ -18,8 +18,8 @@ impl Compactor {
             stop.send_home();
         }
         let compaction = self.compact_with(store, |store, report| {
-            let mut walk = Walk::<true>::new(store);
-            walk.follow_roots(name_roots);
+            let mut walk = Walk::new(store);
+            name_roots(&mut Roots::new(&mut walk));
             let (objects, bytes) = walk.moved();
             report.count_moves(objects, bytes);
         });

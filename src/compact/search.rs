@@ -5,8 +5,9 @@
 
 use core::ops::Range;
 
-use super::limit::{VISIT, price_of_move};
+use super::slide::price_of_move;
 use crate::region::GRANULE;
+use crate::step::VISIT;
 use crate::store::{Cargo, Lane, Plea, Stop, Store, Want};
 
 /// A block this many times the wanted hole is dearer to move than it is to start a new hole behind it.

@@ -1,7 +1,7 @@
 //! What a cycle does with one block: slides it down, or leaves it and notes the hole that this strands.
 
 use super::Compaction;
-use super::limit::{Admission, Meter, RETURNED_PER_BYTE, VISIT, price_of_move};
+use crate::step::{Admission, Meter, PICK, RETURNED_PER_BYTE, VISIT};
 use crate::store::{Cargo, Lane, Stop, Store};
 
 /// How many of the largest holes are tried, to fill those left in front of blocks that had to stay.
@@ -112,5 +112,16 @@ impl Stranded {
         stop.pass();
         meter.mark_progress();
         Progress::Made
+    }
+}
+
+/// The price of moving a block.
+#[inline]
+pub(super) fn price_of_move(stop: &Stop<'_>) -> usize {
+    let (objects, object_bytes) = stop.objects();
+    match stop.cargo() {
+        Cargo::Shared if stop.packed_bytes() < stop.bytes() => stop.bytes() + objects * PICK,
+        Cargo::Shared => stop.bytes(),
+        _ => object_bytes,
     }
 }

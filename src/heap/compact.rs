@@ -1,7 +1,8 @@
 //! The calls that compact.
 
 use super::Heap;
-use crate::compact::{Compaction, Forecast, Pace, StepLimit};
+use crate::compact::{Compaction, Forecast, Pace};
+use crate::step::StepLimit;
 use crate::store::Roots;
 
 impl Heap {
@@ -63,6 +64,8 @@ impl Heap {
     /// available: a request that needs it puts the objects back. Ordered objects are slower to
     /// [iterate](Self::iter). Beyond [`compact`](Self::compact), it costs a visit and a copy of each.
     ///
+    /// A [collection in steps](Self::collect_step) that is sweeping is finished first. One that is marking starts again.
+    ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
     /// let (second, first) = (heap.alloc(2_u64)?, heap.alloc(1_u64)?);
@@ -71,6 +74,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn compact_in_order(&mut self, name_roots: impl FnOnce(&mut Roots<'_>)) -> Compaction {
+        self.settle_collection();
         self.store.report_compacted();
         self.room.compactor.compact_in_order(&mut self.store, name_roots)
     }

@@ -63,7 +63,7 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn objects(&self) -> impl Iterator<Item = Description> {
-        self.store.objects().map(Description::of)
+        self.store.objects().filter(|found| !found.is_condemned()).map(Description::of)
     }
 
     /// The references in an object, stale ones too, in the order of its fields. It costs one visit of the

@@ -54,6 +54,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn iter_mut<T: Storable + ?Sized>(&mut self) -> IterMut<'_, T> {
+        self.store.note_writes(TypeInfo::of::<T>());
         // SAFETY: the scan is of `T`, and the heap stays borrowed mutably.
         unsafe { IterMut::new(self.store.scan(TypeInfo::of::<T>())) }
     }

@@ -15,15 +15,15 @@ pub(super) type Object<'store> = Found<&'store Store>;
 
 pub(crate) fn references(holder: Object<'_>) -> Vec<(ReferenceKind, AnyHandle)> {
     let mut found = Vec::new();
-    holder.visit(&mut |kind, target| found.push((kind, target)));
+    holder.visit(&mut |kind, shown| found.push((kind, holder.widen(shown))));
     found
 }
 
 pub(crate) fn referrers(store: &Store, target: AnyHandle) -> Vec<(ReferenceKind, Description)> {
     let mut found = Vec::new();
-    store.objects().for_each(|holder| {
-        holder.visit(&mut |kind, held| {
-            if held == target {
+    store.objects().filter(|holder| !holder.is_condemned()).for_each(|holder| {
+        holder.visit(&mut |kind, held: AnyHandle| {
+            if held.slot() == target.slot() && held.stands_for(target.generation()) {
                 found.push((kind, Description::of(holder)));
             }
         });
@@ -59,7 +59,7 @@ pub(super) fn owned_elsewhere<'store>(
 /// Where a reference leads, unless the object is gone or only awaits `reclaim`, which no reference prevents.
 pub(super) fn lasting_target(store: &Store, kind: ReferenceKind, target: AnyHandle) -> Option<Object<'_>> {
     // A `Strong` is an owner itself, which spares a read of the count.
-    store.alive(target, None).filter(|&object| kind == ReferenceKind::Strong || !is_ownerless(object))
+    store.target(target).filter(|&object| kind == ReferenceKind::Strong || !is_ownerless(object))
 }
 
 pub(super) fn is_ownerless(object: Object<'_>) -> bool {

@@ -44,7 +44,7 @@ pub struct Path {
 impl Path {
     pub(crate) fn find(store: &Store, goal: SlotId, name_roots: impl FnOnce(&mut Roots<'_>)) -> Option<Self> {
         let mut search = Search::new(store);
-        name_roots(&mut Roots(&mut search));
+        name_roots(&mut Roots::new(&mut search));
         Self::search_from_each_root(search, goal)
     }
 
@@ -100,7 +100,12 @@ impl Visitor for Search<'_> {
     }
 }
 
-impl RootFollower for Search<'_> {
+// SAFETY: the search borrows the store.
+unsafe impl RootFollower for Search<'_> {
+    fn lend_store(&mut self) -> Option<&Store> {
+        Some(self.store)
+    }
+
     fn follow(&mut self, visit: &mut dyn FnMut(&mut dyn Visitor)) {
         visit(self);
     }

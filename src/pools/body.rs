@@ -13,10 +13,12 @@ use crate::reference::SlotId;
 use crate::region::{GRANULE, HEADER, block_bytes};
 use crate::types::{Items, Kind, TypeInfo};
 
-const LEN_BITS: u32 = 22;
+const LEN_BITS: u32 = 21;
 const MAX_LEN: u32 = (1 << LEN_BITS) - 1;
+/// A walk has begun to look inside the object since that last became grey. Outside a walk it means nothing.
+const SCANNED: u32 = 1 << LEN_BITS;
 /// Three bits: how many times 8 B lie before the items, or before their padding.
-const OFFSET_SHIFT: u32 = LEN_BITS;
+const OFFSET_SHIFT: u32 = LEN_BITS + 1;
 /// Four bits: the logarithm of the alignment.
 const ALIGN_SHIFT: u32 = OFFSET_SHIFT + 3;
 /// The block's last 8 B are not capacity.
@@ -59,6 +61,14 @@ impl Shape {
     #[inline(always)]
     pub(crate) fn is_guest(self) -> bool {
         self.0 & GUEST != 0
+    }
+
+    /// Returns what it was before.
+    #[inline]
+    pub(crate) fn set_scanned(&mut self, is_scanned: bool) -> bool {
+        let before = self.0;
+        self.0 = before & !SCANNED | if is_scanned { SCANNED } else { 0 };
+        before & SCANNED != 0
     }
 
     #[inline]

@@ -43,13 +43,13 @@ pub(crate) struct Header {
     pub(crate) previous: RowId,
     pub(crate) next: RowId,
     rack: Option<RackId>,
-    /// The next of the rows that a walk has deferred.
-    pub(crate) next_deferred: Option<core::num::NonZeroU32>,
+    /// Bit `n` is set if slot `n` or `n + 32` is grey. Outside a walk it means nothing.
+    pub(crate) grey: u32,
 }
 
 impl Header {
     pub(crate) fn new(serial: u64, previous: RowId) -> Self {
-        Self { serial, flipped: 0, previous, next: RowId::NONE, rack: None, next_deferred: None }
+        Self { serial, flipped: 0, previous, next: RowId::NONE, rack: None, grey: 0 }
     }
 }
 
@@ -168,6 +168,14 @@ impl<'pool> View<&'pool Pool> {
     pub(crate) fn cell(self, slot: u32) -> Option<Cell<'pool>> {
         // SAFETY: that is the pool's own size of slot.
         unsafe { self.cell_with(slot, self.format.slot_bytes(), ones) }
+    }
+
+    /// [`Self::cell`], by the quicker count of bits if there is one.
+    #[inline(always)]
+    pub(crate) fn cell_with_any(self, slot: u32, popcount: Option<Popcount>) -> Option<Cell<'pool>> {
+        let count = |bits| popcount.map_or_else(|| ones(bits), |popcount| popcount.of(bits));
+        // SAFETY: that is the pool's own size of slot.
+        unsafe { self.cell_with(slot, self.format.slot_bytes(), count) }
     }
 
     /// [`Self::cell`] for a caller that knows the size of a slot, perhaps as a constant.

@@ -129,6 +129,11 @@ impl Cell<'_> {
     }
 
     #[inline(always)]
+    pub(crate) fn prefetch_word(self) {
+        crate::hint::prefetch(self.word.as_ptr().cast());
+    }
+
+    #[inline(always)]
     pub(crate) fn slot(self) -> NonNull<u8> {
         self.slot
     }

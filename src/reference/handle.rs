@@ -73,6 +73,12 @@ impl AnyHandle {
         (self.key_bits() >> 32) as u32
     }
 
+    /// Whether this handle, or the short one that it shows to a visitor, is of an object with `generation`.
+    #[inline(always)]
+    pub(crate) fn stands_for(self, generation: u32) -> bool {
+        self.generation() == generation || self.generation() == super::short::shown_generation(generation)
+    }
+
     /// Claims a type for the handle. Each access checks the claim.
     #[inline]
     pub(crate) fn typed<T: ?Sized>(self) -> Handle<T> {

@@ -5,6 +5,7 @@ mod handle;
 mod lease;
 mod link;
 mod place;
+mod short;
 mod slot;
 mod strong;
 
@@ -13,6 +14,7 @@ pub use handle::{AnyHandle, Handle, Weak};
 pub use lease::Lease;
 pub use link::{AnyLink, Link};
 pub(crate) use place::Place;
+pub use short::ShortHandle;
 pub(crate) use slot::{RowId, SLOTS, SlotId, slots_in};
 pub use strong::Strong;
 

@@ -66,9 +66,8 @@ impl Holds {
     }
 
     /// Whether the references in a value can change behind a shared borrow: one may be in a lock, in a trait
-    /// object or in a type with a hand-written impl.
+    /// object or in a type with a hand-written impl that does not deny it.
     #[inline]
-    #[cfg_attr(not(test), allow(dead_code, reason = "a collection in one call need not ask"))]
     pub(crate) const fn changes_while_shared(self) -> bool {
         self.0 & Self::CHANGES_WHILE_SHARED != 0
     }
@@ -152,7 +151,8 @@ fn search(earlier: Option<&Queue<'_>>, mut next: usize, mut current: Expand) -> 
 }
 
 fn expand<T: Object + ?Sized, const IS_LOCKED: bool>(queue: &mut Queue<'_>) -> Holds {
-    expand_parts::<_, IS_LOCKED>(T::parts, queue)
+    let holds = expand_parts::<_, IS_LOCKED>(T::parts, queue);
+    if T::CHANGES_WHILE_SHARED || IS_LOCKED { holds } else { Holds(holds.0 & Holds::EVERY_KIND) }
 }
 
 fn expand_parts<P: Parts, const IS_LOCKED: bool>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {

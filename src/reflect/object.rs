@@ -81,6 +81,13 @@ pub trait Object: Send + Sync + 'static {
     /// ```
     const LEAF: bool = false;
 
+    /// A hand-written impl sets this to `false` to promise that its references never change behind `&self`,
+    /// as they could in a lock or an atomic. The derive works that out by itself.
+    ///
+    /// The last marking step of [`collect_step`](crate::Heap::collect_step) looks again at every object in which
+    /// they may. See [`ShortHandle`](crate::ShortHandle) for an example.
+    const CHANGES_WHILE_SHARED: bool = true;
+
     /// Shows `visitor` each reference that this value holds, in field order, without following any.
     ///
     /// The cost is linear in the parts that are not [leaves](Self::LEAF). See [`Visitor`] for an example.

@@ -31,8 +31,10 @@ impl Store {
         handle: AnyHandle,
         hint: Option<Place>,
     ) -> Option<&mut T> {
+        let mut object = self.object(handle, hint)?;
+        self.note_write(handle.slot());
         // SAFETY: as for `get`, and the borrow is exclusive.
-        Some(unsafe { self.object(handle, hint)?.as_mut() })
+        Some(unsafe { object.as_mut() })
     }
 
     /// Where the object is until the store is next borrowed mutably. Objects of different handles do not overlap.
@@ -96,6 +98,16 @@ impl Store {
         // SAFETY: the word names the block.
         let (away, generation) = unsafe { self.labelled(row, cell, cell.word().body()?) };
         (generation == handle.generation() && away.body.lodging().is_none()).then_some(Reached::Away(away))
+    }
+
+    /// A quick yes for most live objects.
+    #[inline(always)]
+    pub(super) fn is_home_and_uncounted(&self, handle: AnyHandle, info: &TypeInfo) -> bool {
+        let cell = self.table.row(handle.slot().row()).filter(|row| !row.pool().has_rack()).and_then(|row| {
+            self.pool(row)
+                .cell_with_any(handle.slot().in_row(), Some(self.types.is_quickly(row.kind(), info.id)?))
+        });
+        cell.is_some_and(|cell| cell.generation(info) == handle.generation())
     }
 
     /// Finds any object that is not leased.

@@ -90,6 +90,7 @@ impl Store {
     ) -> Result<Editing<'_, A>, Error> {
         let info = TypeInfo::of::<A>();
         assert!(info.is_array);
+        self.note_write(handle.slot());
         let found = self.reach::<A>(handle, true).and_then(|place| self.open_array(place, info));
         let array = match found.filter(|array| array.capacity - array.items.len >= more) {
             Some(array) => array,

@@ -50,6 +50,7 @@ impl Store {
     pub(crate) fn advance(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
         // The slot follows from the bookmark alone, so the caller's access need not wait for these checks.
         if let Some(pending) = NonZeroU64::new(bookmark.pending)
+            && !self.is_sweeping()
             && let Some(row) = self.row_at(bookmark.row, bookmark.kind)
             && let Some(cell) = self.pool(row).cell(pending.trailing_zeros())
             && let State::Home { generation } = cell.word().state()

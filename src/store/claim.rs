@@ -296,6 +296,7 @@ impl Store {
             }
         };
         self.recharge(handle.slot(), 0, charge);
+        self.note_birth(handle.slot());
         if is_counted {
             self.start_counted(handle);
         }

@@ -64,7 +64,8 @@ impl Store {
 
     #[inline]
     pub(crate) fn manage(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
-        if self.find(handle, expected)?.count().is_some() {
+        let is_plainly_there = expected.is_some_and(|info| self.is_home_and_uncounted(handle, info));
+        if !is_plainly_there && self.find(handle, expected)?.count().is_some() {
             return Err(Error::Counted);
         }
         self.set_managed(handle.slot(), true);
@@ -99,20 +100,10 @@ impl Store {
         core::iter::from_fn(|| self.reclaim_next(usize::MAX)).map(|piece| piece.objects).sum()
     }
 
-    /// As [`Self::reclaim`], right after a sweep: a managed object that the walk did not reach goes too.
-    pub(crate) fn reclaim_unmarked(&mut self) -> usize {
-        core::iter::from_fn(|| self.reclaim_piece(usize::MAX, true)).map(|piece| piece.objects).sum()
-    }
-
     /// Closes one count that has reached zero, or drops about `most_bytes` more of a long array. What is
     /// dropped can only add to the queue, so nothing recurses.
     #[inline]
     pub(crate) fn reclaim_next(&mut self, most_bytes: usize) -> Option<Reclaimed> {
-        self.reclaim_piece(most_bytes, false)
-    }
-
-    #[inline]
-    fn reclaim_piece(&mut self, most_bytes: usize, are_marks_current: bool) -> Option<Reclaimed> {
         if self.dying.is_some() {
             return Some(self.drop_some_remains(most_bytes));
         }
@@ -133,26 +124,13 @@ impl Store {
             unsafe { self.free_slots(slot.row(), slot.bit()) };
             return Some(Reclaimed::default());
         };
-        let is_unreached = are_marks_current && lifetimes.marked & slot.bit() == 0 && !found.is_lent();
-        if lifetimes.managed & slot.bit() != 0 && !is_unreached {
+        // A managed object outlives its owners, unless it is condemned.
+        let is_kept = !found.store.is_sweeping() || lifetimes.marked & slot.bit() != 0;
+        if lifetimes.managed & slot.bit() != 0 && is_kept {
             return Some(Reclaimed::default());
         }
-        let found = match found.settle() {
-            Ok(found) => found,
-            Err(lent) => {
-                lent.doom();
-                return Some(Reclaimed::default());
-            }
-        };
-        let dropped_item_bytes =
-            if found.info().is_array && found.info().needs_drop() { found.bytes() } else { 0 };
-        if dropped_item_bytes > most_bytes.max(Format::MAX_SLOT_BYTES) {
-            self.dying = found.into_remains();
-            self.report_freed(slot);
-            return Some(Reclaimed { objects: 1, dropped_item_bytes: 0 });
-        }
-        found.release();
-        Some(Reclaimed { objects: 1, dropped_item_bytes })
+        let dropped = found.release_in_pieces(most_bytes);
+        Some(Reclaimed { objects: dropped.iter().len(), dropped_item_bytes: dropped.unwrap_or(0) })
     }
 
     /// Drops some items of the dying object, and frees it after the last.
@@ -213,6 +191,20 @@ impl Store {
 }
 
 impl Found<&mut Store> {
+    /// As [`Self::release`], but an array with over `most_bytes` to drop is left dying, which nothing else may
+    /// be. Returns the size of the items that it has dropped, or `None` if the object waits for its lease.
+    pub(super) fn release_in_pieces(self, most_bytes: usize) -> Option<usize> {
+        let Self { store, site } = self.settle().map_err(Found::doom).ok()?;
+        let bytes = if site.info.is_array && site.info.needs_drop() { site.bytes() } else { 0 };
+        if bytes <= most_bytes.max(Format::MAX_SLOT_BYTES) {
+            Found { store, site }.release();
+            return Some(bytes);
+        }
+        store.dying = Found { store: &mut *store, site }.into_remains();
+        store.report_freed(site.slot());
+        Some(0)
+    }
+
     /// Frees the slot of an object that has a body, and leaves the object there for the caller to drop.
     pub(super) fn into_remains(self) -> Option<Remains> {
         let (group, Self { store, site }) = (self.group(), self);

@@ -77,7 +77,8 @@ impl Store {
     #[inline]
     pub(crate) fn alive(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<Found<&Self>> {
         self.at(handle.slot())
-            .filter(|found| found.handle() == handle && expected.is_none_or(|info| info.admits(found.info())))
+            .filter(|found| found.handle() == handle && !found.is_condemned())
+            .filter(|found| expected.is_none_or(|info| info.admits(found.info())))
     }
 
     /// As [`Self::alive`], but says why not.
@@ -119,7 +120,7 @@ impl Store {
         Some(Found { site: self.site(slot)?, store: self })
     }
 
-    /// Every object, in the order of the handle table.
+    /// Every object, in the order of the handle table, even if it is condemned.
     pub(crate) fn objects(&self) -> impl Iterator<Item = Found<&Self>> {
         let slots_of =
             |id: RowId| slots_in(self.table.row(id).map_or(0, Row::live)).map(move |slot| id.slot(slot));

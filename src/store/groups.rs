@@ -28,7 +28,7 @@ struct Cap {
 pub(super) struct Groups {
     /// The group that new objects join.
     current: u16,
-    /// The same, or no group's number if it has a cap.
+    /// The same, or no group's number if it has a cap or the barrier has to see each birth.
     uncapped: u32,
     caps: NonNull<Cap>,
     len: usize,
@@ -87,7 +87,9 @@ impl Store {
     #[inline]
     pub(crate) fn set_group(&mut self, group: u16) {
         self.groups.current = group;
-        self.groups.uncapped = if self.groups.cap(group).is_some() { u32::MAX } else { group.into() };
+        let watches_births = self.stage() == super::Stage::Marking && !self.starts_managed;
+        self.groups.uncapped =
+            if watches_births || self.groups.cap(group).is_some() { u32::MAX } else { group.into() };
     }
 
     /// What a group with a cap occupies.

@@ -27,6 +27,8 @@ pub(super) struct Lens<'store> {
     lock: Option<&'store AtomicBool>,
     /// Whether rows are read only under the lock.
     is_careful: bool,
+    /// Whether a row alone tells which objects there are: it is not careful, and none is condemned.
+    is_direct: bool,
 }
 
 // SAFETY: the store is `Send` and `Sync`, and TURNS keeps the threads apart.
@@ -43,6 +45,7 @@ impl<'store> Lens<'store> {
             store: store.into(),
             lock: None,
             is_careful: false,
+            is_direct: !store.is_sweeping(),
         }
     }
 
@@ -53,13 +56,19 @@ impl<'store> Lens<'store> {
         // SAFETY: both stay borrowed, and the lens keeps no reference to the store.
         unsafe {
             let (is_careful, lock) = (store.as_ref().totals.lodgers > 0, Some(AtomicBool::from_ptr(lock)));
-            Self { store, lock, is_careful, ..Self::of(store.as_ref()) }
+            let plain = Self::of(store.as_ref());
+            Self { store, lock, is_careful, is_direct: plain.is_direct && !is_careful, ..plain }
         }
     }
 
     #[inline(always)]
     pub(super) fn is_careful(&self) -> bool {
         self.is_careful
+    }
+
+    #[inline(always)]
+    pub(super) fn is_direct(&self) -> bool {
+        self.is_direct
     }
 
     #[inline(always)]
@@ -113,7 +122,7 @@ impl<'store> Lens<'store> {
     }
 
     /// # Safety
-    /// The lens is from [`Self::splitting`]. `release` only frees objects of a type that the caller has to itself.
+    /// The lens is from [`Self::splitting`]. `release` only frees or notes writes to objects of a type that the caller has to itself.
     pub(super) unsafe fn release<R>(&self, release: impl FnOnce(&mut Store) -> R) -> R {
         let _turn = self.lock.map(Turn::wait_for);
         // SAFETY: TURNS, and the caller's promise.

@@ -10,6 +10,7 @@
 
 mod access;
 mod arrays;
+mod barrier;
 mod blocks;
 mod bookmark;
 mod claim;
@@ -19,6 +20,7 @@ mod found;
 mod groups;
 mod lens;
 mod loans;
+mod marks;
 mod moves;
 mod observer;
 mod parked;
@@ -26,9 +28,12 @@ mod referent;
 mod release;
 mod replace;
 mod room;
+mod roots;
 mod rows;
 mod scan;
 mod split;
+mod sweep;
+mod trace;
 mod usage;
 mod verify;
 mod walk;
@@ -43,15 +48,18 @@ pub(crate) use bookmark::Bookmark;
 pub(crate) use claim::{Request, Vacancy};
 pub(crate) use found::Found;
 use lens::Lens;
+pub(crate) use marks::Stage;
 pub(crate) use moves::{Cargo, Lane, Stop};
 pub(crate) use observer::Observer;
 pub use referent::Referent;
 pub(crate) use room::{Plea, Room, Want};
+pub(crate) use roots::RootFollower;
+pub use roots::Roots;
 pub(crate) use rows::Lifetimes;
 pub(crate) use scan::{Piece, Run, Scan};
 pub(crate) use split::{Others, Part};
-pub use walk::Roots;
-pub(crate) use walk::{RootFollower, Walk};
+pub(crate) use trace::{Effort, Frontier, Tracer};
+pub(crate) use walk::Walk;
 
 use crate::counts::{Counts, SpareRack};
 use crate::error::Error;
@@ -63,6 +71,7 @@ use crate::table::{Row, Table};
 use crate::types::Types;
 use counted::Remains;
 use groups::Groups;
+use marks::Marks;
 use parked::Parked;
 use usage::Totals;
 
@@ -89,6 +98,7 @@ pub(crate) struct Store {
     groups: Groups,
     /// Whether new objects start managed.
     starts_managed: bool,
+    marks: Marks,
     region: Region,
     counts: Counts,
     /// The next block of each [`Lane`].
@@ -102,6 +112,8 @@ pub(crate) struct Store {
     doomed_loans: usize,
     parked: Parked,
     observer: Option<Box<dyn Observer>>,
+    /// Whether the program's settings let calls skip their [`Room`].
+    allows_fast_paths: bool,
     budget: usize,
     /// Handed to the counts on drop, since they may outlive the store.
     arena: ManuallyDrop<Arena>,
@@ -135,6 +147,8 @@ impl Store {
             doomed_loans: 0,
             parked: Parked::NONE,
             observer: None,
+            marks: Marks::NEW,
+            allows_fast_paths: true,
             budget: settings.budget,
             arena: ManuallyDrop::new(arena),
         };

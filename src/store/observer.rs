@@ -33,14 +33,19 @@ impl Store {
                     found.info(),
                 );
             }
-            self.types.set_quick(false);
         }
         self.observer = observer;
+        self.update_fast_paths();
     }
 
-    /// Turns the fast paths of allocation and release off, or on unless there is an observer.
+    /// Turns the fast paths off, or on unless there is an observer or a sweep.
     pub(crate) fn allow_fast_paths(&mut self, allowed: bool) {
-        self.types.set_quick(allowed && !self.is_observed());
+        self.allows_fast_paths = allowed;
+        self.update_fast_paths();
+    }
+
+    pub(super) fn update_fast_paths(&mut self) {
+        self.types.set_quick(self.allows_fast_paths && !self.is_observed() && !self.is_sweeping());
     }
 
     pub(crate) fn report_compacted(&mut self) {

@@ -42,6 +42,7 @@ pub trait Referent: Object {
     #[doc(hidden)]
     #[inline]
     fn in_store_mut(store: &mut Store, handle: AnyHandle, _: Option<Place>) -> Option<&mut Self> {
+        store.note_write(handle.slot());
         let found = store.reach_mut(handle, None).ok()?;
         let cast = TypeInfo::of_trait::<Self>().cast_from(found.info())?;
         // SAFETY: as for `in_store`, and the borrow is exclusive.

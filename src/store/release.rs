@@ -32,12 +32,11 @@ impl Store {
         let kind = self.table.row(handle.slot().row()).and_then(Row::kind);
         if let Some(info) = kind.map(|kind| self.types.get(kind).info())
             && expected.is_none_or(|expected| expected.id == info.id)
+            && !self.is_sweeping()
+            && (self.release_body_quickly(handle, info)
+                || self.release_home(handle.slot(), Some(handle.generation())))
         {
-            if self.release_body_quickly(handle, info)
-                || self.release_home(handle.slot(), Some(handle.generation()))
-            {
-                return Ok(());
-            }
+            return Ok(());
         }
         self.reach_uncounted(handle, expected)?.release();
         Ok(())
@@ -81,23 +80,22 @@ impl Store {
 
     /// Frees the objects of `group` that are not counted. Returns how many.
     pub(crate) fn release_group(&mut self, group: u16) -> usize {
-        self.release_where(false, |store, row| store.members(row, group) & !store.lifetimes(row).counted)
-    }
-
-    /// Frees the objects that `select` picks from each row, unless they are leased. Returns how many.
-    pub(crate) fn release_unleased(&mut self, select: impl Fn(Lifetimes) -> u64) -> usize {
-        self.release_where(true, |store, row| select(store.lifetimes(row)))
+        self.release_where(|store, row| {
+            let Lifetimes { managed, counted, marked, .. } = store.lifetimes(row);
+            let condemned = if store.is_sweeping() { managed & !marked } else { 0 };
+            store.members(row, group) & !counted & !condemned
+        })
     }
 
     /// Frees every object, and the rows that were kept for their types.
     pub(crate) fn clear(&mut self) {
-        self.release_where(false, |_, row| row.live());
+        self.release_where(|_, row| row.live());
         self.reclaim();
         self.close_spare_rows();
     }
 
     /// Goes through each type's rows in their own order, so that the type's future follows from its own past.
-    fn release_where(&mut self, spares_leased: bool, select: impl Fn(&Self, &Row) -> u64) -> usize {
+    fn release_where(&mut self, select: impl Fn(&Self, &Row) -> u64) -> usize {
         let mut released = 0;
         for kind in self.types.kinds() {
             let mut next = self.types.get(kind).roster().first;
@@ -105,14 +103,14 @@ impl Store {
                 let id = core::mem::replace(&mut next, self.pool(row).header().next);
                 let slots = select(self, row) & row.live();
                 if slots != 0 {
-                    released += self.release_in_row(id, slots, spares_leased);
+                    released += self.release_in_row(id, slots);
                 }
             }
         }
         released
     }
 
-    pub(super) fn release_in_row(&mut self, id: RowId, slots: u64, spares_leased: bool) -> usize {
+    pub(super) fn release_in_row(&mut self, id: RowId, slots: u64) -> usize {
         let row = self.row(id);
         if !row.pool().has_strays() && !self.is_observed() && self.lifetimes(row).counted & slots == 0 {
             // SAFETY: with no strays, each live slot is its object's home.
@@ -121,9 +119,7 @@ impl Store {
         }
         let mut released = 0;
         for slot in slots_in(slots) {
-            if let Some(found) =
-                self.at_mut(id.slot(slot)).filter(|found| !(spares_leased && found.is_lent()))
-            {
+            if let Some(found) = self.at_mut(id.slot(slot)) {
                 released += 1;
                 found.release();
             }

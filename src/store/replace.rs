@@ -43,6 +43,7 @@ impl Store {
             Ok(prepared) => prepared,
             Err(error) => return Err(AllocError::new(error, value)),
         };
+        self.note_write(handle.slot());
         if old.info.id == info.id {
             // SAFETY: LIVE puts a `U` there.
             drop(unsafe { old.items.typed::<U>().replace(value) });
@@ -52,6 +53,8 @@ impl Store {
         // So the old one is whole until it is dropped, when nothing refers to it any more.
         unsafe {
             self.switch_to(old, info, body).cast().write(value);
+            // The old object may have held no references.
+            self.note_write(handle.slot());
             let replaced = Replaced(self, old);
             replaced.0.report_resized(handle.slot(), info.item_bytes);
             old.info.drop(old.items);

@@ -304,6 +304,7 @@ impl Store {
         {
             self.pool(after_next).prefetch_words();
         }
+        self.note_closing(id, next);
         self.set_next(kind, previous, next);
         match next {
             RowId::NONE => self.types.ledger(kind).roster.last = previous,

@@ -200,7 +200,7 @@ impl<'store> Scan<'store> {
     pub(crate) fn next_piece(&mut self, info: &TypeInfo) -> Option<Piece<'store>> {
         loop {
             let id = self.progress.id;
-            let is_simple = !self.lens.is_careful() && !self.row(id)?.1.has_strays();
+            let is_simple = self.lens.is_direct() && !self.row(id)?.1.has_strays();
             if !is_simple {
                 // The slow path gets a copy, so that the scan can stay in registers.
                 let mut copy = *self;
@@ -324,8 +324,10 @@ impl<'store> Scan<'store> {
         let slot = self.progress.id.slot(in_row);
         // SAFETY: the cell is of the row.
         Some(match unsafe { self.lens.plain_body(row, pool.cell(in_row)?) } {
-            Some((generation, items)) => Some((AnyHandle::new(slot, generation), items)),
-            None => self.lens.consult(|store| store.scan_slot(slot, self.kind)),
+            Some((generation, items)) if self.lens.is_direct() => {
+                Some((AnyHandle::new(slot, generation), items))
+            }
+            _ => self.lens.consult(|store| store.scan_slot(slot, self.kind)),
         })
     }
 }
@@ -343,7 +345,8 @@ impl Store {
     #[inline(never)]
     pub(super) fn scan_slot(&self, slot: SlotId, kind: Option<Kind>) -> Option<(AnyHandle, Items)> {
         let found = self.at(slot).or_else(|| self.at(self.lodger_of(slot)?.slot()))?;
-        (Some(found.kind()) == kind && !found.is_lent()).then_some((found.handle(), found.site.items))
+        (Some(found.kind()) == kind && !found.is_lent() && !found.is_condemned())
+            .then_some((found.handle(), found.site.items))
     }
 
     /// The handle that a slot holds, if it is a proxy.

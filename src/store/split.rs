@@ -23,7 +23,7 @@ const MOST_PARTS: usize = 32;
 struct Split<'store> {
     lens: Lens<'store>,
     types: Catalog<'store>,
-    /// Has no rows unless the processor has a [`Popcount`] and the lens need not be careful.
+    /// Has no rows unless the processor has a [`Popcount`] and the lens is direct.
     quick_rows: Rows<'store>,
 }
 
@@ -40,7 +40,7 @@ impl Store {
         // SAFETY: the store stays borrowed, and by TURNS its types and their rows stay as they are.
         let types = unsafe { self.types.catalog().detach() };
         let lens = Lens::splitting(self, lock);
-        let is_quick = !lens.is_careful() && Popcount::detect().is_some();
+        let is_quick = lens.is_direct() && Popcount::detect().is_some();
         let quick_rows = if is_quick { lens.rows() } else { Rows::NONE };
         Others { split: Split { lens, types, quick_rows }, parts: [None; MOST_PARTS], suspect_kinds: 0 }
     }
@@ -115,6 +115,7 @@ pub(crate) struct Part<'store, T: ?Sized> {
     split: Split<'store>,
     /// `None` if the store has never held a `T`.
     kind: Option<Kind>,
+    has_noted_writes: bool,
     objects: PhantomData<&'store mut T>,
 }
 
@@ -179,7 +180,14 @@ impl<T: Storable + ?Sized> Part<'_, T> {
 
     /// Every way to change or free an object through a part comes by here first, and no way to read one does.
     #[inline(always)]
-    fn begin_writing(&mut self) {}
+    fn begin_writing(&mut self) {
+        if !self.has_noted_writes {
+            cold();
+            self.has_noted_writes = true;
+            // SAFETY: the type is this part's.
+            unsafe { self.split.lens.release(|store| store.note_writes(TypeInfo::of::<T>())) };
+        }
+    }
 
     #[inline(always)]
     fn object(&self, handle: AnyHandle, hint: Option<Place>) -> Option<NonNull<T>> {
@@ -199,7 +207,7 @@ impl Store {
     fn release_uncounted(&mut self, row: RowId, slots: u64) -> usize {
         match slots & !self.lifetimes(self.row(row)).counted {
             0 => 0,
-            slots => self.release_in_row(row, slots, true),
+            slots => self.release_in_row(row, slots),
         }
     }
 }
@@ -232,7 +240,7 @@ impl<'store> Others<'store> {
         *vacancy = Some(info);
         let kind = self.split.types.find(info.id);
         self.suspect_kinds |= kind.map_or(0, bit_of);
-        Ok(Part { split: self.split, kind, objects: PhantomData })
+        Ok(Part { split: self.split, kind, has_noted_writes: false, objects: PhantomData })
     }
 
     #[inline(always)]

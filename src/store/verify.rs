@@ -126,10 +126,7 @@ impl Store {
                 check("a type's rows are its own", row.kind() == Some(kind))?;
                 let header = *self.pool(row).header();
                 check("a type's rows are in order", (serial..roster.rows_opened).contains(&header.serial))?;
-                check(
-                    "a type's rows link both ways",
-                    header.previous == previous && header.next_deferred.is_none(),
-                )?;
+                check("a type's rows link both ways", header.previous == previous)?;
                 bodies += slots_in(row.live())
                     .filter(|&slot| self.pool(row).cell(slot).is_some_and(|it| it.word().body().is_some()))
                     .count();

@@ -6,6 +6,7 @@
 //! PAGED: the directory starts with `len` pointers, each to a page of initialised rows or to [`NO_PAGE`].
 //! Their [`Notes`] follow, after `capacity` pointers.
 
+mod grey;
 mod parked;
 mod row;
 mod rows;
@@ -37,7 +38,8 @@ static NO_PAGE: Page = [Row::NONE; ROWS_PER_PAGE as usize];
 
 #[derive(Clone, Copy)]
 struct Notes {
-    /// The generation that the page's rows start at when it comes back.
+    /// While the page is there, a bit for each of its grey rows. Otherwise the generation that its rows start
+    /// at when it comes back.
     floor: u32,
     /// While the page is there, how many of its rows are in use. Otherwise the next absent page.
     link: u32,
@@ -63,6 +65,8 @@ pub(crate) struct Table {
     free_rows: RowId,
     /// The last page that was given back and has generations left.
     absent: Option<u32>,
+    /// The numbers between which the grey rows lie.
+    grey: core::ops::Range<u32>,
 }
 
 impl Table {
@@ -81,6 +85,7 @@ impl Table {
             end_generation,
             free_rows: RowId::NONE,
             absent: None,
+            grey: 0..0,
         }
     }
 
@@ -187,7 +192,7 @@ impl Table {
             memory.cast::<Page>().write([Row::free(floor); ROWS_PER_PAGE as usize]);
             self.page_moved(page, memory);
         }
-        self.set_notes(page, Notes { floor, link: 0 });
+        self.set_notes(page, Notes { floor: 0, link: 0 });
         rows_of(page).rev().for_each(|id| self.free_rows = self.push(self.free_rows, id));
     }
 
@@ -381,6 +386,7 @@ impl<'table> RowMut<'table> {
     pub(crate) unsafe fn free_slots(&mut self, slots: u64, shelf: &mut Shelf) {
         let was_full = self.live == u64::MAX;
         self.row().live &= !slots;
+        self.set_marked(self.marked() & !slots);
         if was_full && !self.has_retired() {
             self.row().next = shelf.open;
             let id = self.id;

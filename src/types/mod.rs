@@ -113,6 +113,7 @@ pub(crate) struct Types {
     len: usize,
     capacity: usize,
     any_links: bool,
+    popcount: Option<Popcount>,
     /// Whether types may become recent. If not, every call takes its slow path.
     are_quick: bool,
     /// Each type has two positions here, which are constants for a known type.
@@ -128,12 +129,26 @@ impl Types {
         size_of::<Record>() + Self::ARRAY_SHELVES * size_of::<Shelf>();
 
     pub(crate) fn new() -> Self {
-        let (recent, are_quick) = ([Recent::NONE; RECENT_TYPES], Popcount::detect().is_some());
-        Self { index: NonNull::dangling(), len: 0, capacity: 0, any_links: false, are_quick, recent }
+        let (recent, popcount) = ([Recent::NONE; RECENT_TYPES], Popcount::detect());
+        let are_quick = popcount.is_some();
+        Self {
+            index: NonNull::dangling(),
+            len: 0,
+            capacity: 0,
+            any_links: false,
+            popcount,
+            are_quick,
+            recent,
+        }
     }
 
     pub(crate) fn len(&self) -> usize {
         self.len
+    }
+
+    #[inline(always)]
+    pub(crate) fn popcount(&self) -> Option<Popcount> {
+        self.popcount
     }
 
     /// Whether any of the types can hold a link.
@@ -209,7 +224,7 @@ impl Types {
     }
 
     pub(crate) fn set_quick(&mut self, are_quick: bool) {
-        let are_quick = are_quick && Popcount::detect().is_some();
+        let are_quick = are_quick && self.popcount.is_some();
         if core::mem::replace(&mut self.are_quick, are_quick) != are_quick {
             self.recent.fill(Recent::NONE);
             self.kinds().take(RECENT_TYPES).for_each(|kind| self.recall(kind));

@@ -2,7 +2,7 @@
 
 use core::marker::PhantomData;
 
-use crate::reference::{AnyHandle, Handle, Link, Strong, Weak};
+use crate::reference::{AnyHandle, Handle, Link, ShortHandle, Strong, Weak};
 use crate::reflect::parts::{IsHandle, IsLink, IsWeak, Owns, Parts};
 use crate::reflect::{Object, ReferenceKind, Visitor, VisitorMut};
 
@@ -10,6 +10,17 @@ impl Object for AnyHandle {
     #[inline]
     fn visit(&self, visitor: &mut dyn Visitor) {
         visitor.reference(ReferenceKind::Handle, *self);
+    }
+
+    fn parts() -> impl Parts {
+        IsHandle
+    }
+}
+
+impl Object for ShortHandle {
+    #[inline]
+    fn visit(&self, visitor: &mut dyn Visitor) {
+        visitor.reference(ReferenceKind::Handle, self.shown());
     }
 
     fn parts() -> impl Parts {

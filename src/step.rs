@@ -4,41 +4,28 @@
 
 use core::time::Duration;
 
-use crate::store::{Cargo, Stop};
-
 /// The copying speed that a limit in time counts on. Cold memory on a modest machine manages it.
 const BYTES_PER_MICROSECOND: usize = 2000;
 /// The clock is read after this much work.
 const WORK_PER_READING: usize = 8 << 10;
 
 /// The price of looking at one object or link.
-pub(super) const LOOKUP: usize = 32;
+pub(crate) const LOOKUP: usize = 32;
 /// The price of looking at one block and its row, which are usually two cache misses.
-pub(super) const VISIT: usize = 256;
+pub(crate) const VISIT: usize = 256;
 /// The price of picking one object out of a pool that has dead slots.
-const PICK: usize = 8;
+pub(crate) const PICK: usize = 8;
 /// The price of each byte of an array whose items are dropped.
-pub(super) const DROPPED_BYTE: usize = 4;
+pub(crate) const DROPPED_BYTE: usize = 4;
 /// The price of dropping an object, not counting its own `Drop`.
-pub(super) const RELEASE: usize = 64;
+pub(crate) const RELEASE: usize = 64;
 /// Giving this many bytes back to the system costs as much as copying one.
-pub(super) const RETURNED_PER_BYTE: usize = 2;
+pub(crate) const RETURNED_PER_BYTE: usize = 2;
 
 /// An object up to this size is moved by any step.
 const SMALL_OBJECT: usize = 1024;
 
-/// The price of moving a block.
-#[inline]
-pub(super) fn price_of_move(stop: &Stop<'_>) -> usize {
-    let (objects, object_bytes) = stop.objects();
-    match stop.cargo() {
-        Cargo::Shared if stop.packed_bytes() < stop.bytes() => stop.bytes() + objects * PICK,
-        Cargo::Shared => stop.bytes(),
-        _ => object_bytes,
-    }
-}
-
-/// How much one [`compact_step`](crate::Heap::compact_step) may do.
+/// How much one [`compact_step`](crate::Heap::compact_step) or [`collect_step`](crate::Heap::collect_step) may do.
 ///
 /// Scanning, fixing links and calls to the system all count. Every step makes some progress, however small
 /// its limit, and overshoots by at most one pool, which is up to 17 KiB, plus the time spent in user code.
@@ -84,7 +71,7 @@ impl StepLimit {
     }
 
     /// The largest object that a step can move.
-    pub(super) fn largest_move(self) -> usize {
+    pub(crate) fn largest_move(self) -> usize {
         self.largest_move
     }
 }
@@ -96,13 +83,13 @@ const fn bytes_in(duration: Duration) -> usize {
 
 /// Whether a move that cannot be split fits the limit.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Admission {
+pub(crate) enum Admission {
     Now,
     NextStep,
     Never,
 }
 
-pub(super) struct Meter {
+pub(crate) struct Meter {
     whole: usize,
     largest_move: usize,
     left: usize,
@@ -119,7 +106,7 @@ struct Clock {
 }
 
 impl Meter {
-    pub(super) fn new(limit: StepLimit) -> Self {
+    pub(crate) fn new(limit: StepLimit) -> Self {
         Self {
             whole: limit.bytes,
             largest_move: limit.largest_move,
@@ -134,7 +121,7 @@ impl Meter {
     }
 
     #[inline]
-    pub(super) fn spend(&mut self, work: usize) {
+    pub(crate) fn spend(&mut self, work: usize) {
         if self.has_limit() {
             self.left = self.left.saturating_sub(work);
         }
@@ -148,6 +135,11 @@ impl Meter {
         }
     }
 
+    /// The limit in bytes.
+    pub(crate) fn whole(&self) -> usize {
+        self.whole
+    }
+
     #[inline]
     fn has_limit(&self) -> bool {
         self.whole != usize::MAX
@@ -155,38 +147,38 @@ impl Meter {
 
     /// Notes that the step has made its progress.
     #[inline]
-    pub(super) fn mark_progress(&mut self) {
+    pub(crate) fn mark_progress(&mut self) {
         self.fresh = false;
     }
 
     #[inline]
-    pub(super) fn is_spent(&self) -> bool {
+    pub(crate) fn is_spent(&self) -> bool {
         self.left == 0
     }
 
     #[inline]
-    pub(super) fn is_fresh(&self) -> bool {
+    pub(crate) fn is_fresh(&self) -> bool {
         self.fresh
     }
 
     /// How much work to do before the meter is next read.
-    pub(super) fn piece(&self) -> usize {
+    pub(crate) fn piece(&self) -> usize {
         if self.has_limit() { (self.left / 2).min(WORK_PER_READING) } else { usize::MAX }
     }
 
-    pub(super) fn is_half_spent(&self) -> bool {
+    pub(crate) fn is_half_spent(&self) -> bool {
         self.left <= self.whole / 2
     }
 
     /// How many pieces of `bytes` each to do next. At least one.
     #[inline]
-    pub(super) fn allowance(&self, bytes: usize) -> usize {
+    pub(crate) fn allowance(&self, bytes: usize) -> usize {
         (self.left / bytes).max(1)
     }
 
     /// A small object, or a block that `is_shared` by many, is moved even by a step with a smaller limit.
     #[inline]
-    pub(super) fn admit(&self, bytes: usize, is_shared: bool) -> Admission {
+    pub(crate) fn admit(&self, bytes: usize, is_shared: bool) -> Admission {
         if bytes > self.largest_move.max(SMALL_OBJECT) && !is_shared {
             Admission::Never
         } else if bytes <= self.left || self.fresh {
