@@ -282,7 +282,8 @@ fn an_owner_that_is_cloned_and_dropped_during_a_tally_stays_a_root() {
 
 #[test]
 fn an_owner_that_is_dropped_during_a_tally_releases_its_object_once() {
-    model(|mut heap, _, _| {
+    model(|mut heap, watched, _| {
+        drop(watched);
         let (owner, _) = owned_by_garbage(&mut heap, 2);
         let thread = spawn(move || drop(owner));
         yield_now();

@@ -134,14 +134,14 @@ fn no_pass_is_made_that_leases_make_futile() {
     // The request fits between the leases in the first case only.
     for (len, fits) in [(MIB, true), (3 * MIB, false)] {
         let mut random = Rng::with_seed(2);
-        let (mut heap, mut arrays) = full_of_arrays(16 * MIB, &mut random);
-        arrays.retain(|&array| heap[array].len() > 256);
-        let leased: Vec<_> = (1..=8).map(|part| arrays[arrays.len() * part / 9]).collect();
-        // The leases need a little room for their records.
-        heap.free(arrays.pop().unwrap()).unwrap();
-        heap.free(arrays.pop().unwrap()).unwrap();
-        arrays.retain(|array| !leased.contains(array));
-        let _leases: Vec<_> = leased.iter().map(|&array| heap.lease(array).unwrap()).collect();
+        let (mut heap, mut arrays, mut leases) = (heap(16 * MIB), Vec::new(), Vec::new());
+        while let Ok(array) = heap.alloc_slice_zeroed(random.usize(16..=4096)) {
+            if leases.len() < 8 && heap.stats().used_bytes > (leases.len() + 1) * 16 * MIB / 9 {
+                leases.push(heap.lease(array).unwrap());
+            } else {
+                arrays.push(array);
+            }
+        }
         let before = forced_bytes(&heap);
         assert_eq!(evict_for(&mut heap, &mut arrays, len, &mut random), fits);
         assert!(forced_bytes(&heap) - before <= 4 * 16 * MIB, "{:?}", heap.stats());
