@@ -4,7 +4,7 @@ use std::any::Any;
 use std::time::Duration;
 
 use fastrand::Rng;
-use snugheap::{AnyHandle, Error, Faults, Group, Heap, Schedule, StepLimit, Storable};
+use snugheap::{AnyHandle, Error, Faults, Group, Heap, HeapBuilder, Schedule, StepLimit, Storable};
 
 use crate::support::*;
 
@@ -18,11 +18,8 @@ struct Twin {
 }
 
 impl Twin {
-    fn new(budget: usize, is_managed: bool) -> Self {
-        Self {
-            heap: Heap::builder().budget(budget).managed(is_managed).id(5).build().unwrap(),
-            owners: Vec::new(),
-        }
+    fn new(builder: HeapBuilder) -> Self {
+        Self { heap: builder.id(5).build().unwrap(), owners: Vec::new() }
     }
 
     /// Makes the call that `seed` picks. Returns the handle, if that gives one.
@@ -104,8 +101,9 @@ fn budget_compaction_leases_tools_and_failed_calls_change_neither_handles_nor_or
     let (mut refusals, mut forced) = (0, 0);
     for seed in 0..scaled(24) as u64 {
         let (mut random, is_managed) = (Rng::with_seed(seed), seed % 4 == 3);
-        let mut calm = Twin::new(64 * MIB, is_managed);
-        let mut disturbed = Twin::new([20 * KIB, 70 * KIB, 300 * KIB][seed as usize % 3], is_managed);
+        let mut calm = Twin::new(Heap::builder().budget(64 * MIB).managed(is_managed));
+        let tight = Heap::builder().budget([20 * KIB, 70 * KIB, 300 * KIB][seed as usize % 3]);
+        let mut disturbed = Twin::new(tight.managed(is_managed).compact_on_failure(seed % 5 < 4));
         let (mut handles, mut leases) = (Vec::new(), Leases::new());
         for call in 0..scaled(10_000) {
             disturb(&mut disturbed.heap, &mut leases, &handles, &mut random);

@@ -1,6 +1,7 @@
 //! A heap that is full, or nearly so.
 
 use std::alloc::Layout;
+use std::collections::VecDeque;
 
 use allocator_api2::alloc::Allocator;
 use fastrand::Rng;
@@ -74,6 +75,30 @@ fn an_insert_into_a_full_heap_moves_as_much_at_any_budget() {
     });
     println!("an insert moves {small} B in 4 MiB, and {large} B in 40 MiB");
     assert!(large <= 2 * small, "{small} B, and {large} B with ten times the budget");
+}
+
+#[test]
+fn leases_that_come_and_go_do_not_make_an_insert_dearer_in_a_larger_heap() {
+    const INSERTS: usize = 5000;
+    for turnover in [INSERTS, 10] {
+        let [small, large] = [8 * MIB, 80 * MIB].map(|budget| {
+            let mut random = Rng::with_seed(5);
+            let (mut heap, mut arrays) = full_of_arrays(budget, &mut random);
+            let (before, mut leases) = (forced_bytes(&heap), VecDeque::new());
+            for insert in 0..INSERTS {
+                if leases.len() < 8 || insert % turnover == 0 {
+                    let array = arrays.swap_remove(random.usize(..arrays.len()));
+                    leases.extend(heap.lease(array));
+                    leases.drain(..leases.len().saturating_sub(8));
+                }
+                assert!(evict_for(&mut heap, &mut arrays, random.usize(16..=4096), &mut random));
+            }
+            assert!(heap.stats().live_bytes > budget / 100 * 95, "{:?}", heap.stats());
+            (forced_bytes(&heap) - before) / INSERTS
+        });
+        println!("among leases an insert moves {small} B in 8 MiB, and {large} B in 80 MiB");
+        assert!(large <= 2 * small, "{small} B, and {large} B with ten times the budget");
+    }
 }
 
 #[test]

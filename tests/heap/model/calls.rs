@@ -30,6 +30,7 @@ const CALLS: &[(u32, Call)] = &[
     (30, |world| world.share()),
     (30, |world| world.drop_an_owner()),
     (30, |world| world.manage_or_regroup()),
+    (2, |world| world.cap_a_group()),
     (25, |world| world.replace()),
     (25, |world| world.lease_or_return()),
     (40, |world| world.advance_the_cursor()),
@@ -389,6 +390,16 @@ impl World<'_> {
         }
     }
 
+    /// `verify` recounts what each capped group occupies.
+    fn cap_a_group(&mut self) {
+        let group = self.rng.u16(1..3);
+        let limit = if self.rng.bool() { self.rng.usize(..self.heap.stats().budget) } else { usize::MAX };
+        let outcome = self.heap.limit_group(Group(group), limit);
+        if self.granted(outcome, 0, &[]).is_some() {
+            self.caps[usize::from(group)] = limit;
+        }
+    }
+
     fn replace(&mut self) {
         let lodgers = self.records.iter().filter(|(_, it)| it.of != it.born_as && !it.lifetime.is_counted());
         let lodger = lodgers.map(|(&handle, _)| handle).next().filter(|_| self.rng.u8(..3) == 0);
@@ -552,7 +563,8 @@ impl World<'_> {
     fn take_all_that_is_available(&mut self) {
         self.reclaim();
         let stats = self.heap.stats();
-        if self.leases.is_empty() && self.compacts_on_failure {
+        let is_capped = self.heap.group_bytes(self.heap.group()).is_some();
+        if self.leases.is_empty() && self.compacts_on_failure && !is_capped {
             self.requested_bytes += stats.available as u64;
             assert!(self.heap.alloc_slice_zeroed::<i8>(stats.available + stats.budget / 8).is_err());
             if let Some(len) = stats.available.checked_sub(64) {

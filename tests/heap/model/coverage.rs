@@ -40,6 +40,7 @@ cases! {
     CursorThatOutlivedObjects,
     RefusedAsFull,
     RefusedForLeases,
+    RefusedForACap,
     RefusedAsFragmented,
 }
 

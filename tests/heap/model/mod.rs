@@ -83,6 +83,8 @@ struct World<'coverage> {
     tour: Option<Tour>,
     /// Every token in the heap is a clone of this one.
     token: Token,
+    /// The limit of each group.
+    caps: [usize; 3],
     compacts_on_failure: bool,
     starts_managed: bool,
     /// The length that most new arrays stay under. It changes now and then, as with a new level.
@@ -115,6 +117,7 @@ impl<'coverage> World<'coverage> {
             leases: Vec::new(),
             tour: None,
             token: Token::default(),
+            caps: [usize::MAX; 3],
             compacts_on_failure,
             starts_managed,
             typical_len: 64,
@@ -144,6 +147,9 @@ impl<'coverage> World<'coverage> {
             Error::Full { .. } => (Case::RefusedAsFull, bytes + 64 > available),
             Error::BlockedByLeases { .. } => (Case::RefusedForLeases, !self.leases.is_empty()),
             Error::Fragmented { .. } => (Case::RefusedAsFragmented, !self.compacts_on_failure),
+            &Error::GroupFull { group, requested, used, limit } => {
+                (Case::RefusedForACap, limit == self.caps[usize::from(group)] && used + requested > limit)
+            }
             // Making room reclaims what has lost its last owner.
             Error::Stale if self.unowned().iter().any(|handle| subjects.contains(handle)) => return None,
             _ => panic!("{error}"),
