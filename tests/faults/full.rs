@@ -155,6 +155,24 @@ fn an_array_that_grows_among_small_objects_and_leases_moves_little() {
 }
 
 #[test]
+fn an_array_that_grows_into_the_last_bytes_does_not_slide_large_ones_for_each_item() {
+    const BUDGET: usize = 10 * MIB;
+    let mut figures = Vec::new();
+    for (len, is_hole_below) in [(300, true), (300, false), (100_000, true), (100_000, false)] {
+        let mut heap = heap(BUDGET);
+        let [below, array, above] =
+            [75_000, len, 75_000].map(|len| heap.alloc_slice_zeroed::<u8>(len).unwrap());
+        heap.alloc_slice_zeroed::<u8>(4 * MIB).unwrap();
+        heap.alloc_slice_zeroed::<u8>(heap.stats().available - 64).unwrap();
+        heap.free(if is_hole_below { below } else { above }).unwrap();
+        let before = forced_bytes(&heap);
+        assert!(heap.extend(array, std::iter::from_fn(|| Some(1))).is_err());
+        figures.push((forced_bytes(&heap) - before) / BUDGET);
+    }
+    assert!(figures.iter().all(|&laps| laps <= 36), "the heap was moved so often: {figures:?}");
+}
+
+#[test]
 fn no_pass_is_made_that_leases_make_futile() {
     // The request fits between the leases in the first case only.
     for (len, fits) in [(MIB, true), (3 * MIB, false)] {
