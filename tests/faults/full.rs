@@ -1,6 +1,7 @@
 //! A heap that is full, or nearly so.
 
 use std::alloc::Layout;
+use std::collections::VecDeque;
 
 use allocator_api2::alloc::Allocator;
 use fastrand::Rng;
@@ -77,6 +78,30 @@ fn an_insert_into_a_full_heap_moves_as_much_at_any_budget() {
 }
 
 #[test]
+fn leases_that_come_and_go_do_not_make_an_insert_dearer_in_a_larger_heap() {
+    const INSERTS: usize = 5000;
+    for turnover in [INSERTS, 10] {
+        let [small, large] = [8 * MIB, 80 * MIB].map(|budget| {
+            let mut random = Rng::with_seed(5);
+            let (mut heap, mut arrays) = full_of_arrays(budget, &mut random);
+            let (before, mut leases) = (forced_bytes(&heap), VecDeque::new());
+            for insert in 0..INSERTS {
+                if leases.len() < 8 || insert % turnover == 0 {
+                    let array = arrays.swap_remove(random.usize(..arrays.len()));
+                    leases.extend(heap.lease(array));
+                    leases.drain(..leases.len().saturating_sub(8));
+                }
+                assert!(evict_for(&mut heap, &mut arrays, random.usize(16..=4096), &mut random));
+            }
+            assert!(heap.stats().live_bytes > budget / 100 * 95, "{:?}", heap.stats());
+            (forced_bytes(&heap) - before) / INSERTS
+        });
+        println!("among leases an insert moves {small} B in 8 MiB, and {large} B in 80 MiB");
+        assert!(large <= 2 * small, "{small} B, and {large} B with ten times the budget");
+    }
+}
+
+#[test]
 fn every_kind_of_request_in_a_full_heap_moves_as_much_at_any_budget() {
     const EVENTS: usize = 4000;
     type Request = fn(&mut Heap, Handle<[u8]>) -> Result<(), Error>;
@@ -130,18 +155,36 @@ fn an_array_that_grows_among_small_objects_and_leases_moves_little() {
 }
 
 #[test]
+fn an_array_that_grows_into_the_last_bytes_does_not_slide_large_ones_for_each_item() {
+    const BUDGET: usize = 10 * MIB;
+    let mut figures = Vec::new();
+    for (len, is_hole_below) in [(300, true), (300, false), (100_000, true), (100_000, false)] {
+        let mut heap = heap(BUDGET);
+        let [below, array, above] =
+            [75_000, len, 75_000].map(|len| heap.alloc_slice_zeroed::<u8>(len).unwrap());
+        heap.alloc_slice_zeroed::<u8>(4 * MIB).unwrap();
+        heap.alloc_slice_zeroed::<u8>(heap.stats().available - 64).unwrap();
+        heap.free(if is_hole_below { below } else { above }).unwrap();
+        let before = forced_bytes(&heap);
+        assert!(heap.extend(array, std::iter::from_fn(|| Some(1))).is_err());
+        figures.push((forced_bytes(&heap) - before) / BUDGET);
+    }
+    assert!(figures.iter().all(|&laps| laps <= 36), "the heap was moved so often: {figures:?}");
+}
+
+#[test]
 fn no_pass_is_made_that_leases_make_futile() {
     // The request fits between the leases in the first case only.
     for (len, fits) in [(MIB, true), (3 * MIB, false)] {
         let mut random = Rng::with_seed(2);
-        let (mut heap, mut arrays) = full_of_arrays(16 * MIB, &mut random);
-        arrays.retain(|&array| heap[array].len() > 256);
-        let leased: Vec<_> = (1..=8).map(|part| arrays[arrays.len() * part / 9]).collect();
-        // The leases need a little room for their records.
-        heap.free(arrays.pop().unwrap()).unwrap();
-        heap.free(arrays.pop().unwrap()).unwrap();
-        arrays.retain(|array| !leased.contains(array));
-        let _leases: Vec<_> = leased.iter().map(|&array| heap.lease(array).unwrap()).collect();
+        let (mut heap, mut arrays, mut leases) = (heap(16 * MIB), Vec::new(), Vec::new());
+        while let Ok(array) = heap.alloc_slice_zeroed(random.usize(16..=4096)) {
+            if leases.len() < 8 && heap.stats().used_bytes > (leases.len() + 1) * 16 * MIB / 9 {
+                leases.push(heap.lease(array).unwrap());
+            } else {
+                arrays.push(array);
+            }
+        }
         let before = forced_bytes(&heap);
         assert_eq!(evict_for(&mut heap, &mut arrays, len, &mut random), fits);
         assert!(forced_bytes(&heap) - before <= 4 * 16 * MIB, "{:?}", heap.stats());
