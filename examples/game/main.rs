@@ -2,7 +2,6 @@
 //!
 //! `cargo run --release --example game`, with `--features rayon` to move the units on every core.
 
-mod audio;
 mod brains;
 mod frame;
 mod objects;
@@ -12,7 +11,6 @@ use std::time::Duration;
 
 use snugheap::{Error, Heap, Schedule};
 
-use audio::Audio;
 use objects::{Arrow, Spark, Unit};
 use world::{CHUNK_WIDTH, SPARK_BYTES, SPARKS, World};
 
@@ -23,18 +21,15 @@ const FRAMES: usize = 600;
 fn main() -> Result<(), Error> {
     let mut heap = Heap::builder().budget(BUDGET).prefault(true).build()?;
     let (mut world, mut schedule) = (World::new(&mut heap, 1)?, Schedule::default());
-    let audio = Audio::start(&mut heap)?;
 
     for frame in 0..FRAMES {
         frame::play(&mut world, &mut heap)?;
-        audio.mix(frame);
         schedule.frame(&mut heap, FRAME_TIME, true);
         if frame % 60 == 59 {
             show_overlay(&world, &heap);
         }
     }
 
-    audio.stop(&heap, FRAMES);
     let stats = heap.stats();
     println!(
         "a peak of {} KiB, and {} forced compactions",
