@@ -299,7 +299,7 @@ impl<'store> Scan<'store> {
     fn move_scout(&mut self) -> Option<NonNull<u8>> {
         self.progress.scout = self.row(self.progress.scout)?.1.header().next;
         let (_, pool) = self.row(self.progress.scout)?;
-        pool.prefetch_words();
+        prefetch(core::ptr::from_ref(&pool.header().next).cast());
         Some(pool.slots())
     }
 
