@@ -46,10 +46,10 @@ samples! {
 macro_rules! for_any_type {
     ($world:ident.$method:ident) => {
         match $world.rng.u8(..4) {
-            0 => $world.$method::<Small, Large>(),
-            1 => $world.$method::<Large, [u64]>(),
-            2 => $world.$method::<Dropped, Small>(),
-            _ => $world.$method::<[u64], Dropped>(),
+            0 => $world.$method::<Small>(),
+            1 => $world.$method::<Large>(),
+            2 => $world.$method::<Dropped>(),
+            _ => $world.$method::<[u64]>(),
         }
     };
 }
@@ -75,7 +75,7 @@ impl World {
         self.handles[self.handles.len() - 1 - self.rng.usize(..self.handles.len().min(600))]
     }
 
-    fn alloc<T: Sample + ?Sized, U: ?Sized>(&mut self) {
+    fn alloc<T: Sample + ?Sized>(&mut self) {
         for _ in 0..self.rng.usize(1..scaled(200)) {
             let number = self.rng.u64(..1000);
             let handle = T::alloc(&mut self.heap, number);
@@ -95,7 +95,7 @@ impl World {
         }
     }
 
-    fn hold<T: Sample + ?Sized, U: ?Sized>(&mut self) {
+    fn hold<T: Sample + ?Sized>(&mut self) {
         let (handle, is_lease) = (typed::<T>(self.any_handle()), self.rng.bool());
         for heap in [&mut self.heap, &mut self.twin] {
             match is_lease {
@@ -199,7 +199,11 @@ fn views_agree_with_the_model() {
         for _ in 0..scaled(400) {
             match world.rng.u8(..20) {
                 0..6 => for_any_type!(world.alloc),
-                6..11 => for_any_type!(world.split),
+                6 => world.split::<Small, Large>(),
+                7 => world.split::<Large, [u64]>(),
+                8 => world.split::<Dropped, Small>(),
+                9 => world.split::<[u64], Dropped>(),
+                10 => world.split::<Small, Dropped>(),
                 11 | 12 => for_any_type!(world.hold),
                 13 => world.let_go(),
                 14 => world.free(),
