@@ -25,11 +25,12 @@ fn two_threads_free_while_a_third_reads() {
         let (mut numbers, rest) = heap.split_mut::<u64>();
         let (mut arrays, rest) = rest.split_mut::<[u32]>();
         thread::scope(|scope| {
-            scope.spawn(|| numbers.retain(|_, _| false));
-            scope.spawn(|| arrays.retain(|_, _| false));
+            let jobs =
+                [scope.spawn(|| numbers.retain(|_, _| false)), scope.spawn(|| arrays.retain(|_, _| false))];
             assert!(stale.iter().all(|&handle| rest.get(handle).is_none()));
             assert!(bytes.iter().all(|&handle| rest[handle] == 1));
             assert_eq!(rest.iter::<u8>().count(), count);
+            assert_eq!(jobs.map(|job| job.join().unwrap()), [count * (1 + usize::from(has_lodgers)), count]);
         });
         assert_eq!(heap.stats().live_objects, count);
         heap.verify().unwrap();
