@@ -148,7 +148,7 @@ pub struct Figure {
     pub target: Option<Target>,
 }
 
-/// Makes further rows out of snugheap's rounds and the peer's.
+/// Makes further rows out of snugheap's rounds and those of the peer, if there is one.
 pub type Analysis = fn(name: &str, ours: &[Round], peer: &[Round]) -> Vec<Figure>;
 
 pub struct Case {
@@ -161,6 +161,7 @@ pub struct Case {
     pub mean: Option<Mean>,
     /// With an analysis, outcomes are its input and need not agree.
     pub analysis: Option<Analysis>,
+    pub compares_resident_memory: bool,
 }
 
 impl Case {
@@ -169,8 +170,16 @@ impl Case {
         operations: usize,
         set_up: impl Fn() -> W + 'static,
     ) -> Self {
-        Self { name: name.into(), operations, sides: Vec::new(), target: None, mean: None, analysis: None }
-            .peer("snugheap", set_up)
+        Self {
+            name: name.into(),
+            operations,
+            sides: Vec::new(),
+            target: None,
+            mean: None,
+            analysis: None,
+            compares_resident_memory: false,
+        }
+        .peer("snugheap", set_up)
     }
 
     pub fn peer<W: Work>(mut self, name: &'static str, set_up: impl Fn() -> W + 'static) -> Self {
@@ -184,6 +193,10 @@ impl Case {
 
     pub fn mean(self, mean: Mean) -> Self {
         Self { mean: Some(mean), ..self }
+    }
+
+    pub fn with_resident_memory(self) -> Self {
+        Self { compares_resident_memory: true, ..self }
     }
 
     pub fn analysis(self, analysis: Analysis) -> Self {

@@ -1,16 +1,15 @@
 //! Compacts a heap that occupied 380 MiB before half of its objects were freed at random: at once, and in steps.
 
 use std::hint::black_box;
-use std::time::Duration;
 
 use snugheap::{AnyHandle, Heap, StepLimit};
 
 use crate::case::{Case, Figure, Round, Target, Work};
+use crate::pauses::{STEP, pauses};
 use crate::ring;
 use crate::stores::{MIB, Store, seeded, shuffled};
 
 const USED_BYTES: usize = 380 * MIB;
-const STEP: Duration = Duration::from_micros(250);
 const REPLACED_BETWEEN_STEPS: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -124,29 +123,14 @@ fn memcpy() -> impl Work {
     }
 }
 
-/// Each figure is that of its best cycle, since the system may interrupt any step.
-fn pauses(name: &str, ours: &[Round], full: &[Round]) -> Vec<Figure> {
-    let percentile = |percent: usize| {
-        let of_round = |round: &Round| {
-            let mut steps = round.laps.clone();
-            steps.sort();
-            steps[(steps.len() * percent).div_ceil(100) - 1]
-        };
-        ours.iter().map(of_round).min().unwrap().as_nanos() as f64
-    };
-    let pause = |label, percent, limits| Figure {
-        name: format!("{name}: {label}"),
-        ours: percentile(percent),
-        peer: Some(("the limit", STEP.as_nanos() as f64)),
-        target: Some(Target::Time(limits)),
-    };
+fn pauses_and_size(name: &str, ours: &[Round], full: &[Round]) -> Vec<Figure> {
     let size = Figure {
         name: format!("{name}: largest final size"),
         ours: ours.iter().map(|round| round.outcome).max().unwrap() as f64,
         peer: Some(("compact", full[0].outcome as f64)),
         target: Some(Target::Size(1.05)),
     };
-    vec![pause("99th percentile", 99, 1.25), pause("longest step", 100, 4.0), size]
+    pauses(name, ours).into_iter().chain([size]).collect()
 }
 
 pub fn cases() -> Vec<Case> {
@@ -171,7 +155,7 @@ pub fn cases() -> Vec<Case> {
         Case::new(format!("steps/{}", recipe.name()), 1, move || in_steps(recipe))
             .peer("compact", move || at_once(recipe))
             .target(Target::Time(2.0))
-            .analysis(pauses)
+            .analysis(pauses_and_size)
     });
     full.into_iter().chain(stepped).collect()
 }

@@ -12,13 +12,16 @@ mod arrays;
 mod calls;
 mod case;
 mod churn;
+mod collection;
 mod compaction;
 mod full;
 mod game;
 mod iteration;
 mod lifetimes;
 mod map;
+mod pauses;
 mod replay;
+mod resident;
 mod ring;
 mod scoreboard;
 mod shapes;
@@ -44,6 +47,7 @@ fn cases() -> Vec<Case> {
         replay::cases,
         compaction::cases,
         full::cases,
+        collection::cases,
         lifetimes::cases,
         iteration::cases,
         arrays::cases,
@@ -90,6 +94,12 @@ fn main() -> ExitCode {
     unsafe { sys::mi_option_set(sys::mi_option_purge_delay, -1) };
 
     let mut cases = cases();
+    if let [_, flag, name, side] = &arguments[..]
+        && flag == resident::FLAG
+    {
+        resident::print_peak(&cases, name, side);
+        return ExitCode::SUCCESS;
+    }
     if !has("--scoreboard") {
         run_criterion(&cases);
         return ExitCode::SUCCESS;

@@ -1,84 +1,17 @@
-//! Collected objects beside gc-arena, and counted ones beside `Arc`.
+//! Counted objects beside `Arc`.
 
 use std::hint::black_box;
 use std::sync::Arc;
 
-use gc_arena::metrics::Pacing;
-use gc_arena::{Arena, Collect, Gc, Mutation, Rootable};
-use snugheap::{Handle, Heap, Object, Strong};
+use snugheap::{Heap, Object, Strong};
 
-use crate::case::{Case, Target, Work, consume, each, once};
-use crate::stores::{MIB, Store};
+use crate::case::{Case, Work, consume, each, once};
+use crate::stores::Store;
 
-const KEPT_DEPTH: u32 = 16;
 const OWNERS: usize = 10_000;
 const PASSES: usize = 20;
 const CALLS: usize = OWNERS * PASSES;
 const CHAIN: usize = 1_000_000;
-
-/// The depths of the short-lived trees. Each depth gets about as many nodes in all.
-fn depths() -> impl Iterator<Item = u32> {
-    (4..=KEPT_DEPTH).step_by(4).flat_map(|depth| std::iter::repeat_n(depth, 8 << (KEPT_DEPTH - depth)))
-}
-
-#[derive(Object)]
-struct Tree(Option<(Handle<Tree>, Handle<Tree>)>);
-
-fn grow(heap: &mut Heap, depth: u32) -> Handle<Tree> {
-    let children = (depth > 0).then(|| (grow(heap, depth - 1), grow(heap, depth - 1)));
-    heap.add(Tree(children))
-}
-
-fn count(heap: &Heap, tree: Handle<Tree>) -> u64 {
-    1 + heap[tree].0.map_or(0, |(left, right)| count(heap, left) + count(heap, right))
-}
-
-fn trees() -> impl Work {
-    let mut heap = Heap::builder().budget(256 * MIB).managed(true).build().unwrap();
-    move |watch| {
-        watch.time(|| {
-            let (kept, mut nodes) = (grow(&mut heap, KEPT_DEPTH), 0);
-            for depth in depths() {
-                let tree = grow(&mut heap, depth);
-                nodes += count(&heap, tree);
-                if heap.collection_due() {
-                    heap.collect(|roots| roots.add(&kept));
-                }
-            }
-            nodes += count(&heap, kept);
-            heap.collect(|_| {});
-            nodes
-        })
-    }
-}
-
-#[derive(Collect)]
-#[collect(no_drop)]
-struct GcTree<'gc>(Option<(Gc<'gc, GcTree<'gc>>, Gc<'gc, GcTree<'gc>>)>);
-
-fn gc_grow<'gc>(context: &Mutation<'gc>, depth: u32) -> Gc<'gc, GcTree<'gc>> {
-    Gc::new(context, GcTree((depth > 0).then(|| (gc_grow(context, depth - 1), gc_grow(context, depth - 1)))))
-}
-
-fn gc_count(tree: &GcTree<'_>) -> u64 {
-    1 + tree.0.map_or(0, |(left, right)| gc_count(&left) + gc_count(&right))
-}
-
-fn gc_trees(pacing: Pacing) -> impl Work {
-    move |watch| {
-        watch.time(|| {
-            let mut arena =
-                Arena::<Rootable![Gc<'_, GcTree<'_>>]>::new(|context| gc_grow(context, KEPT_DEPTH));
-            arena.metrics().set_pacing(pacing);
-            let mut nodes = 0;
-            for depth in depths() {
-                nodes += arena.mutate(|context, _| gc_count(&gc_grow(context, depth)));
-                arena.collect_debt();
-            }
-            nodes + arena.mutate(|_, kept| gc_count(kept))
-        })
-    }
-}
 
 /// Makes owners, drops them, and frees their objects. `release` does whatever the drop leaves undone.
 fn make_and_release<S: 'static, O: 'static>(
@@ -139,12 +72,7 @@ fn release_arc_chain() -> impl Work {
 }
 
 pub fn cases() -> Vec<Case> {
-    let nodes = depths().chain([KEPT_DEPTH]).map(|depth| (2 << depth) - 1).sum();
     vec![
-        Case::new("trees/build, walk and collect, per node", nodes, trees)
-            .peer("gc-arena, incremental", || gc_trees(Pacing::DEFAULT))
-            .peer("gc-arena, stop the world", || gc_trees(Pacing::STOP_THE_WORLD))
-            .target(Target::Rate(2.0)),
         Case::new("Strong/alloc_shared, drop and reclaim", CALLS, || {
             make_and_release(
                 Heap::empty(),

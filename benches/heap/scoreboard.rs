@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use crate::case::{Case, Clock, Figure, Mean, Round, Side, Target};
+use crate::resident;
 
 const MIN_ROUNDS: usize = 3;
 /// Quick cases go on taking turns for this long.
@@ -48,9 +49,11 @@ fn measure(case: &Case, clock: Clock) -> Vec<Figure> {
         peer: peer.map(|peer| (case.sides[peer].name, best(peer))),
         target: case.target,
     }];
-    if let (Some(analysis), Some(peer)) = (case.analysis, peer) {
-        figures.extend(analysis(&case.name, &rounds[0], &rounds[peer]));
+    if let Some(analysis) = case.analysis {
+        figures.extend(analysis(&case.name, &rounds[0], peer.map_or(&[], |peer| &rounds[peer])));
     }
+    figures
+        .extend(peer.filter(|_| case.compares_resident_memory).and_then(|peer| resident::figure(case, peer)));
     figures
 }
 

@@ -4,7 +4,7 @@ use std::any::Any;
 
 use fastrand::Rng;
 use slotmap::{DefaultKey, SlotMap};
-use snugheap::{AnyHandle, Handle, Heap, Link, Object};
+use snugheap::{Handle, Heap, Object};
 
 pub const MIB: usize = 1 << 20;
 pub const BOXES: &str = "SlotMap<_, Box<dyn Any>>";
@@ -17,21 +17,15 @@ pub struct BoxKey(#[object(opaque)] DefaultKey);
 
 pub trait Store: 'static {
     type Key<T: Object>: Copy + Object;
-    /// What one object keeps of another.
-    type Link<T: Object>: Copy + Object;
 
     fn empty() -> Self;
     fn add<T: Object>(&mut self, value: T) -> Self::Key<T>;
     fn discard<T: Object>(&mut self, key: Self::Key<T>);
     fn at<T: Object>(&self, key: Self::Key<T>) -> &T;
-    fn at_mut<T: Object>(&mut self, key: Self::Key<T>) -> &mut T;
-    fn link_to<T: Object>(&self, key: Self::Key<T>) -> Self::Link<T>;
-    fn follow<T: Object>(&self, link: Self::Link<T>) -> Option<&T>;
 }
 
 impl Store for Heap {
     type Key<T: Object> = Handle<T>;
-    type Link<T: Object> = Link<T>;
 
     /// Room to spare, and huge pages, as mimalloc gives the peers.
     fn empty() -> Self {
@@ -49,23 +43,10 @@ impl Store for Heap {
     fn at<T: Object>(&self, key: Handle<T>) -> &T {
         &self[key]
     }
-    #[inline(always)]
-    fn at_mut<T: Object>(&mut self, key: Handle<T>) -> &mut T {
-        &mut self[key]
-    }
-    #[inline(always)]
-    fn link_to<T: Object>(&self, key: Handle<T>) -> Link<T> {
-        self.link(key)
-    }
-    #[inline(always)]
-    fn follow<T: Object>(&self, link: Link<T>) -> Option<&T> {
-        self.get(link)
-    }
 }
 
 impl Store for Boxes {
     type Key<T: Object> = BoxKey;
-    type Link<T: Object> = BoxKey;
 
     fn empty() -> Self {
         Self::new()
@@ -81,18 +62,6 @@ impl Store for Boxes {
     #[inline(always)]
     fn at<T: Object>(&self, key: BoxKey) -> &T {
         self[key.0].downcast_ref().unwrap()
-    }
-    #[inline(always)]
-    fn at_mut<T: Object>(&mut self, key: BoxKey) -> &mut T {
-        self[key.0].downcast_mut().unwrap()
-    }
-    #[inline(always)]
-    fn link_to<T: Object>(&self, key: BoxKey) -> BoxKey {
-        key
-    }
-    #[inline(always)]
-    fn follow<T: Object>(&self, link: BoxKey) -> Option<&T> {
-        self.get(link.0)?.downcast_ref()
     }
 }
 
@@ -122,10 +91,4 @@ pub fn shuffled<T>(items: impl IntoIterator<Item = T>) -> Vec<T> {
 
 pub fn prefaulted(budget: usize) -> Heap {
     Heap::builder().budget(budget).prefault(true).build().unwrap()
-}
-
-/// Takes a heap to the limit of ageing: the order of its table says nothing of the order of its addresses.
-pub fn age(heap: &mut Heap, objects: impl IntoIterator<Item = impl Into<AnyHandle>>) {
-    let order: Vec<AnyHandle> = shuffled(objects.into_iter().map(Into::into));
-    heap.compact_in_order(|roots| roots.add(&order));
 }

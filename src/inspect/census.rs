@@ -67,6 +67,7 @@ pub struct Census<N = usize> {
     by_type: OrderedMap<&'static str, Tally<N>>,
     pub(crate) by_group: OrderedMap<u16, Tally<N>>,
     /// Only the types that have any.
+    #[cfg_attr(feature = "serde", serde(skip_serializing_if = "OrderedMap::is_empty"))]
     spare_bytes: OrderedMap<&'static str, N>,
 }
 

@@ -161,7 +161,9 @@ impl Store {
             let cell = pool.cell(slot.in_row()).expect("a live slot is present");
             let Some(object) = self.at(slot) else {
                 let is_hollow = cell.word().state() == State::Hollow && counted & slot.bit() != 0;
-                let lodger = self.lodger_of(slot).and_then(|handle| self.alive(handle, None));
+                let lodger = self
+                    .lodger_of(slot)
+                    .and_then(|handle| self.at(handle.slot()).filter(|it| it.handle() == handle));
                 let lodging = lodger.and_then(|lodger| lodger.site.away?.body.lodging());
                 check(
                     "a slot without an object is hollow or a proxy",
