@@ -7,7 +7,7 @@ use core::ops::Range;
 
 use super::Store;
 use crate::hint::{cold, prefetch};
-use crate::pools::{Cell, State};
+use crate::pools::{Cell, State, View};
 use crate::reference::{AnyHandle, RowId, slots_in};
 use crate::reflect::{ReferenceKind, Visitor};
 use crate::step::LOOKUP;
@@ -150,7 +150,7 @@ impl<'a> Tracer<'a> {
             }
             let Some(sighting) = queue[first % QUEUE_ENTRIES].filter(|_| first < end) else { return };
             first += 1;
-            self.mark(sighting);
+            self.mark(sighting, most);
         }
     }
 
@@ -169,19 +169,37 @@ impl<'a> Tracer<'a> {
         Some(Sighting { handle, cell, info: record.info(), has_references })
     }
 
+    /// Marks a sighted object, and goes on without the queue for as long as references stay in its pool.
     #[inline(always)]
-    fn mark(&mut self, Sighting { handle, cell, info, has_references }: Sighting) {
-        let State::Home { generation } = cell.word().state() else { return self.mark_stray(handle) };
-        let slot = handle.slot();
-        let Some(mut row) = self.store.table.row_mut(slot.row()) else { return };
-        if handle.stands_for(generation) && row.marked() & slot.bit() == 0 {
-            row.set_marked(row.marked() | slot.bit());
-            self.effort.objects += LOOKUP;
-            if has_references {
-                // SAFETY: LIVE.
-                unsafe { self.scan(info, cell.items(info)) };
+    fn mark(&mut self, Sighting { mut handle, mut cell, info, has_references }: Sighting, most: usize) {
+        let (id, popcount) = (handle.slot().row(), self.store.types.popcount());
+        let Some(row) = self.store.table.row(id) else { return };
+        let (pool, mut marked) = (*row.pool(), row.marked());
+        // SAFETY: the pool is of this arena, and a trace moves nothing.
+        let pool = unsafe { View::new(&pool, self.store.base) };
+        loop {
+            match cell.word().state() {
+                _ if marked & handle.slot().bit() != 0 => {}
+                State::Home { generation } if handle.stands_for(generation) => {
+                    marked |= handle.slot().bit();
+                    self.effort.objects += LOOKUP;
+                    if has_references {
+                        // SAFETY: LIVE.
+                        unsafe { self.scan(info, cell.items(info)) };
+                    }
+                }
+                State::Home { .. } => {}
+                _ => self.mark_stray(handle),
             }
+            let depth = self.frontier.depth.wrapping_sub(1);
+            let next = self.frontier.stack.get(depth).copied().flatten();
+            let Some(next) = next.filter(|next| next.slot().row() == id && self.spent() < most) else { break };
+            (self.frontier.depth, handle) = (depth, next);
+            let Some(found) = pool.cell_with_any(handle.slot().in_row(), popcount) else { break };
+            // SAFETY: as above.
+            cell = unsafe { found.detach() };
         }
+        self.store.mark(id, marked);
     }
 
     #[inline(never)]
