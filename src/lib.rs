@@ -6,7 +6,9 @@
 //! |---|---|
 //! | refer from one object to another | [`Handle`], [`Link`], [`Strong`], [`Weak`] |
 //! | compact without dropping a frame | [`Schedule`], [`Heap::compact_step`] |
-//! | free a level, count owners or collect garbage | [`Group`], [`Heap::share`], [`Heap::collect`] |
+//! | free a level, count owners or collect garbage | [`Group`], [`Heap::share`], [`Heap::collect_step`] |
+//! | write one type while reading the others | [`Heap::split_mut`] |
+//! | keep a hash map or a trait object | [`Map`], [`dyn_object!`] |
 //! | keep something at a fixed address | [`Heap::lease`], [`fixed`] |
 //! | find a leak or size a budget | [`inspect`], [`Heap::stats`] |
 //!

@@ -59,8 +59,8 @@ impl Store {
                 // The processor predicts that the hint is right, and reads the object without waiting for the
                 // check. It must not learn that the two are equal, or it would use the one that comes late.
                 match hint.filter(|&hint| hinted(hint) == items.first.as_ptr()) {
-                    // SAFETY: it is the same address.
                     Some(hint) => {
+                        // SAFETY: it is the same address.
                         Items { first: unsafe { NonNull::new_unchecked(hinted(hint.opaque())) }, ..items }
                     }
                     None => items,

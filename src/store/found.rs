@@ -150,15 +150,8 @@ impl Store {
             State::Home { generation } => {
                 let (handle, info) = (AnyHandle::new(slot, generation), self.types.get(kind).info());
                 // SAFETY: LIVE.
-                Some(Site {
-                    handle,
-                    kind,
-                    info,
-                    items: unsafe { cell.items(info) },
-                    cell,
-                    away: None,
-                    loan: None,
-                })
+                let items = unsafe { cell.items(info) };
+                Some(Site { handle, kind, info, items, cell, away: None, loan: None })
             }
             State::Away(block) => {
                 // SAFETY: LIVE.

@@ -168,7 +168,7 @@ impl Store {
             };
             if !has_room
                 || bytes == 0
-                || bytes % crate::region::GRANULE != 0
+                || !bytes.is_multiple_of(crate::region::GRANULE)
                 || self.region.hole_before(first).is_some()
             {
                 return false;

@@ -193,7 +193,9 @@ impl<'a> Tracer<'a> {
             }
             let depth = self.frontier.depth.wrapping_sub(1);
             let next = self.frontier.stack.get(depth).copied().flatten();
-            let Some(next) = next.filter(|next| next.slot().row() == id && self.spent() < most) else { break };
+            let Some(next) = next.filter(|next| next.slot().row() == id && self.spent() < most) else {
+                break;
+            };
             (self.frontier.depth, handle) = (depth, next);
             let Some(found) = pool.cell_with_any(handle.slot().in_row(), popcount) else { break };
             // SAFETY: as above.
