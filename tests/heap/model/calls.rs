@@ -39,7 +39,10 @@ const CALLS: &[(u32, Call)] = &[
     (5, |world| world.compact()),
     (4, |world| world.compact_in_order()),
     (3, |world| _ = world.heap.move_everything()),
-    (4, |world| world.collect()),
+    (2, |world| world.collect()),
+    (70, |world| world.collect_a_little()),
+    (40, |world| world.rewire_a_node()),
+    (30, |world| world.rewire_an_array()),
     (8, |world| world.take_all_that_is_available()),
     (7, |world| world.typical_len = (world.heap.stats().budget >> world.rng.usize(5..12)).max(8)),
     (2, |world| world.typical_len = LARGEST_SLOT + 16),
@@ -71,7 +74,7 @@ impl World<'_> {
     }
 
     /// Mostly a live handle.
-    fn pick(&mut self) -> AnyHandle {
+    pub fn pick(&mut self) -> AnyHandle {
         while !self.handles.is_empty() {
             let position = self.rng.usize(..self.handles.len());
             if self.records.contains_key(&self.handles[position]) || self.rng.u8(..16) == 0 {
@@ -86,12 +89,12 @@ impl World<'_> {
     fn pick_settled(&mut self) -> AnyHandle {
         let handle = self.pick();
         if self.records.get(&handle).is_some_and(|record| record.lifetime == Lifetime::Shared) {
-            self.reclaim();
+            self.settle_owners();
         }
         handle
     }
 
-    fn pick_of<T: Storable + ?Sized>(&mut self) -> Option<Handle<T>> {
+    pub fn pick_of<T: Storable + ?Sized>(&mut self) -> Option<Handle<T>> {
         (0..8).find_map(|_| {
             let handle = self.pick();
             self.heap.downcast(handle)
@@ -237,7 +240,7 @@ impl World<'_> {
 
     /// Empties whole rows, by preference of the type that the cursor is in.
     fn free_most_of_a_type(&mut self) {
-        self.reclaim();
+        self.settle_owners();
         let handle = self.pick();
         let of = self.tour.as_ref().map(|tour| tour.of).or(self.records.get(&handle).map(|record| record.of));
         let handles: Vec<_> =
@@ -271,7 +274,7 @@ impl World<'_> {
         } else {
             let group = Group(self.rng.u16(..3));
             if self.records.values().any(|record| record.lifetime == Lifetime::Shared) {
-                self.reclaim();
+                self.settle_owners();
             }
             self.heap.free_group(group);
             self.records.retain(|_, record| record.group != group || record.lifetime.is_counted());
@@ -348,6 +351,7 @@ impl World<'_> {
         let Some(record) = self.records.get(&handle) else { return };
         let outcome = (record.of.calls().share)(&mut self.heap, handle);
         let Some(owner) = self.granted(outcome, 0, &[handle]) else { return };
+        self.cycle.garbage.remove(&handle);
         let lifetime = &mut self.records.get_mut(&handle).unwrap().lifetime;
         *lifetime = match *lifetime {
             Lifetime::Manual | Lifetime::Counted => Lifetime::Counted,
@@ -523,41 +527,9 @@ impl World<'_> {
         let (handles, before) =
             (Vec::from_iter((0..self.rng.u8(..40)).map(|_| self.pick())), bodies(&self.heap));
         self.heap.compact_in_order(|roots| roots.add(&handles));
+        self.cycle = Default::default();
         self.follow_reclaim(true);
         self.coverage.note(Case::OrderedGuest, bodies(&self.heap) > before);
-    }
-
-    fn collect(&mut self) {
-        self.reclaim();
-        let named = Vec::from_iter((0..self.rng.u8(..) >> self.rng.u8(..8)).map(|_| self.pick()));
-        let is_root = |handle, record: &Record| record.lifetime == Lifetime::Manual || self.is_leased(handle);
-        let mut pending: Vec<_> =
-            self.records.iter().filter(|(it, record)| is_root(**it, record)).map(|(it, _)| *it).collect();
-        pending.extend(self.owned_from_outside().chain(named.iter().copied()));
-        let mut reached = BTreeSet::new();
-        while let Some(handle) = pending.pop() {
-            if let Some(record) = self.records.get(&handle).filter(|_| reached.insert(handle)) {
-                pending.extend(record.value.targets());
-            }
-        }
-        let before = self.records.len();
-        self.records
-            .retain(|handle, record| record.lifetime != Lifetime::Managed || reached.contains(handle));
-        assert_eq!(
-            self.heap.collect(|roots| roots.add(&named[..])).freed_objects,
-            before - self.records.len()
-        );
-        self.coverage.note(Case::GarbageInAManagedHeap, self.starts_managed && before > self.records.len());
-        let is_mortal =
-            |handle, record: &Record| record.lifetime == Lifetime::Counted || !reached.contains(&handle);
-        for handle in self.unowned_where(is_mortal) {
-            if is_mortal(handle, &self.records[&handle]) {
-                assert!(!self.heap.contains(handle));
-                let record = self.records.remove(&handle).unwrap();
-                self.coverage.note(Case::GarbageOwnedByGarbage, record.lifetime == Lifetime::Shared);
-            }
-        }
-        self.follow_reclaim(true);
     }
 
     fn take_all_that_is_available(&mut self) {

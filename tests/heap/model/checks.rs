@@ -37,7 +37,9 @@ impl World<'_> {
             let calls = of.calls();
             let mut expected: Vec<_> =
                 self.records.iter().filter(|(_, record)| record.of == of).map(|(&it, _)| it).collect();
-            assert_eq!((calls.count)(&self.heap), expected.len(), "{of:?}");
+            let condemned = self.cycle.condemned.values().filter(|record| record.of == of).count();
+            let counts = expected.len()..=expected.len() + condemned;
+            assert!(counts.contains(&(calls.count)(&self.heap)), "{of:?}");
             expected.retain(|&handle| !self.is_leased(handle));
             let (mut found, mut cursor) = ((calls.iterate)(&mut self.heap), (calls.cursor)(&self.heap));
             assert!(std::iter::from_fn(|| cursor(&self.heap)).eq(found.iter().copied()), "{of:?}");
@@ -54,12 +56,14 @@ impl World<'_> {
         );
         let values = || self.records.values().map(|it| &it.value).chain(self.doomed().map(|it| &it.value));
         assert_eq!(stats.leases, self.leases.len());
-        assert_eq!(stats.live_objects, values().count());
-        assert_eq!(stats.live_bytes, values().map(Value::bytes).sum::<usize>());
-        assert_eq!(
-            std::sync::Arc::strong_count(&self.token.0) - 1,
-            values().map(Value::tokens).sum::<usize>()
-        );
+        let check = |figure: usize, measure: fn(&Value) -> usize| {
+            let least: usize = values().map(measure).sum();
+            let condemned: usize = self.cycle.condemned.values().map(|it| measure(&it.value)).sum();
+            assert!((least..=least + condemned).contains(&figure), "{figure} for {least} + {condemned}");
+        };
+        check(stats.live_objects, |_| 1);
+        check(stats.live_bytes, Value::bytes);
+        check(std::sync::Arc::strong_count(&self.token.0) - 1, Value::tokens);
         assert!(
             stats.forced_bytes <= stats.budget as u64 + MOVED_PER_REQUESTED * self.requested_bytes,
             "{} B were requested: {stats:?}",
@@ -85,6 +89,7 @@ impl World<'_> {
             self.coverage
                 .note(Case::LongArrayOfEmptyItems, matches!(record.value, Value::Units(1_000_000..)));
         }
+        self.coverage.note(Case::CheckedDuringASweep, !self.cycle.condemned.is_empty());
         let is_hollow = self.owned_from_outside().any(|handle| !self.records.contains_key(&handle));
         self.coverage.note(Case::HollowSlot, is_hollow);
         let is_doomed = self.doomed().next().is_some();

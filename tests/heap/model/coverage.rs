@@ -37,6 +37,8 @@ cases! {
     ArrayDroppedInSteps,
     GarbageInAManagedHeap,
     GarbageOwnedByGarbage,
+    GarbageFreedInManySteps,
+    CheckedDuringASweep,
     CursorThatOutlivedObjects,
     RefusedAsFull,
     RefusedForLeases,

@@ -5,6 +5,7 @@
 
 mod calls;
 mod checks;
+mod collection;
 mod coverage;
 mod objects;
 
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 use snugheap::{AnyHandle, Error, Group, Heap, Strong};
 
+use collection::Cycle;
 use coverage::Case;
 pub use coverage::Coverage;
 use objects::{AnyCursor, AnyLease, Node, Token, TypeNumber, Value};
@@ -81,6 +83,7 @@ struct World<'coverage> {
     other_owners: Vec<(AnyHandle, Box<dyn Any>)>,
     leases: Vec<Loan>,
     tour: Option<Tour>,
+    cycle: Cycle,
     /// Every token in the heap is a clone of this one.
     token: Token,
     /// The limit of each group.
@@ -116,6 +119,7 @@ impl<'coverage> World<'coverage> {
             other_owners: Vec::new(),
             leases: Vec::new(),
             tour: None,
+            cycle: Cycle::default(),
             token: Token::default(),
             caps: [usize::MAX; 3],
             compacts_on_failure,
@@ -199,6 +203,7 @@ impl<'coverage> World<'coverage> {
     /// Any call that makes room or compacts may have reclaimed some of the unowned objects. After one that
     /// promises to, they are `all` gone.
     fn follow_reclaim(&mut self, all: bool) {
+        let all = all && !self.has_condemned_owners();
         for handle in self.unowned() {
             let record = self.records.get_mut(&handle).unwrap();
             if record.lifetime == Lifetime::Shared {
