@@ -40,11 +40,11 @@ impl<'a> Marker<'a> {
         self.grace = self.pace.next_grace(self.allowance);
         self.allowance.grant(self.grace);
         name_roots(&mut Roots::new(&mut self));
-        if self.has_guessed || !self.is_exact() {
-            return false;
+        if self.was_shared {
+            // It may have read objects since they were last looked at, and taken an owner out of one.
+            (self.has_own_roots, self.has_tallied) = (false, false);
         }
-        self.add_shared_changes();
-        self.drains()
+        !self.has_guessed && self.is_exact()
     }
 
     fn drains(&mut self) -> bool {
