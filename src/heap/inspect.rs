@@ -9,7 +9,7 @@ use crate::inspect::Recording;
 use crate::inspect::{self, Census, Description, LeakCheck, LeakedCycles, Map, Path, Tally};
 use crate::reference::AnyHandle;
 use crate::reflect::ReferenceKind;
-use crate::store::Roots;
+use crate::store::{Roots, Stage};
 
 impl Heap {
     /// Counts objects and bytes by type and by group, in one pass over the handle table.
@@ -127,7 +127,7 @@ impl Heap {
     }
 
     /// [Reclaims](Self::reclaim), then finds the counted objects that only cycles of `Strong` keep alive. It
-    /// visits every counted object at most twice.
+    /// visits every counted object at most twice, after it has finished any [sweep](Self::collect_step).
     ///
     /// An owner in a manual or managed object, or in an opaque field, counts as a reason to live. So
     /// [`collect`](Self::collect) first, if there are managed objects.
@@ -150,6 +150,10 @@ impl Heap {
     /// # Ok::<(), snugheap::Error>(())
     /// ```
     pub fn leaked_cycles(&mut self) -> LeakedCycles {
+        // A sweep hides whatever the marking has not reached, leaks included.
+        if self.store.stage() == Stage::Sweeping {
+            self.settle_collection();
+        }
         self.reclaim();
         LeakedCycles::find(&self.store)
     }

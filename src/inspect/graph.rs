@@ -32,7 +32,8 @@ pub(crate) fn referrers(store: &Store, target: AnyHandle) -> Vec<(ReferenceKind,
 }
 
 pub(super) fn counted(store: &Store) -> impl Iterator<Item = Object<'_>> {
-    store.objects().filter(|object| matches!(Lifetime::of(*object), Lifetime::Counted { .. }))
+    let is_counted = |object| matches!(Lifetime::of(object), Lifetime::Counted { .. });
+    store.objects().filter(move |&object| is_counted(object) && !object.is_condemned())
 }
 
 /// The counted objects with an owner that is in none of `holders`.
