@@ -7,7 +7,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 use std::time::Duration;
 
-use snugheap::{Error, Group, Handle, Heap, Link, Object, Schedule, StepLimit, Strong};
+use snugheap::{Error, Group, Handle, Heap, Link, Object, Roots, Schedule, ShortHandle, StepLimit, Strong};
 
 thread_local! {
     /// Each thread has its own count, so that neither the harness nor another test disturbs it.
@@ -67,6 +67,14 @@ fn use_everything(heap: &mut Heap) -> Result<(), Error> {
     let samples = heap.alloc_bytes_aligned(1000, 256)?;
     let lease = heap.lease(samples)?;
     assert_eq!(heap.collect(|roots| roots.add(&head)).freed_objects, 500);
+    let garbage = heap.alloc(ShortHandle::from(list))?;
+    heap.manage(garbage)?;
+    heap.count_outside_bytes(1 << 20);
+    let name_roots = |roots: &mut Roots<'_>| assert!(roots.reached(garbage) || roots.get(garbage).is_some());
+    while !heap.collect_step(StepLimit::bytes(100), name_roots).done {
+        heap[list].swap(0, 1);
+    }
+    assert!(heap.widen(garbage.into()).is_none());
     while !heap.compact_step(StepLimit::bytes(1000)).done {}
     heap.compact_step(StepLimit::time(Duration::from_micros(100)));
     drop((lease, heap.upgrade(&name)));
