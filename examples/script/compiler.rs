@@ -16,14 +16,21 @@ use snugheap::{Handle, Heap};
 use crate::fault::Fault;
 use crate::syntax::Form::{self, List, Name};
 use crate::value::{Function, Op, Value, Variable};
+use crate::weak::WeakMaps;
 
 /// A function that takes `parameters`, sees only globals, and returns the value of its last form.
-pub fn compile(heap: &mut Heap, parameters: &[Form], body: &[Form]) -> Result<Handle<Function>, Fault> {
-    Compiler { heap, scopes: Vec::new() }.function(parameters, body)
+pub fn compile(
+    heap: &mut Heap,
+    weak: WeakMaps,
+    parameters: &[Form],
+    body: &[Form],
+) -> Result<Handle<Function>, Fault> {
+    Compiler { heap, weak, scopes: Vec::new() }.function(parameters, body)
 }
 
 struct Compiler<'heap, 'source> {
     heap: &'heap mut Heap,
+    weak: WeakMaps,
     /// The variables of each function that is being compiled, the innermost last.
     scopes: Vec<Vec<&'source str>>,
 }
@@ -54,7 +61,7 @@ impl<'source> Compiler<'_, 'source> {
     fn form(&mut self, form: &Form<'source>, code: &mut Vec<Op>) -> Result<(), Fault> {
         code.push(match form {
             Form::Number(number) => Op::Push(Value::Number(*number)),
-            Form::Text(text) => Op::Push(Value::Text(self.heap.alloc_str(text)?)),
+            Form::Text(text) => Op::Push(Value::Text(self.weak.text(self.heap, text)?)),
             Name("nil") => Op::Push(Value::Nil),
             Name(truth @ ("true" | "false")) => Op::Push(Value::Bool(*truth == "true")),
             Name(name) => Op::Load(self.variable(name)?),
@@ -115,7 +122,7 @@ impl<'source> Compiler<'_, 'source> {
                 return Ok(Variable::Local { scopes_out, slot: slot as u32 });
             }
         }
-        Ok(Variable::Global(self.heap.alloc_str(name)?))
+        Ok(Variable::Global(self.weak.text(self.heap, name)?))
     }
 }
 

@@ -3,15 +3,17 @@
 //! Every instruction allocates first and changes the machine last. So one that fails has left only garbage,
 //! and can run again after a collection.
 
-use snugheap::{Handle, Heap, Object};
+use snugheap::{Handle, Heap, Object, Roots};
 
 use crate::fault::Fault;
-use crate::value::{Builtin, Closure, Function, Key, Op, Scope, Table, Value, Variable};
+use crate::value::{Builtin, Closure, Function, Op, Scope, Table, Value, Variable};
+use crate::weak::WeakMaps;
 
 /// Between instructions, this reaches every value that is still in use: it is the only root.
 #[derive(Clone, Copy, Object)]
 pub struct Machine {
     pub globals: Handle<Table>,
+    pub weak: WeakMaps,
     stack: Handle<[Value]>,
     frames: Handle<[Frame]>,
 }
@@ -27,13 +29,23 @@ struct Frame {
 #[derive(Debug, PartialEq)]
 pub enum Stop {
     Yielded,
-    /// The value is not rooted: it is good until the next collection.
+    /// The value is not rooted: it is good until the runtime next runs.
     Finished(Value),
 }
 
 impl Machine {
     pub fn new(heap: &mut Heap) -> Result<Self, Fault> {
-        Ok(Self { globals: heap.alloc_map()?, stack: heap.alloc_slice(&[])?, frames: heap.alloc_slice(&[])? })
+        Ok(Self {
+            globals: heap.alloc_map()?,
+            weak: WeakMaps::new(heap)?,
+            stack: heap.alloc_slice(&[])?,
+            frames: heap.alloc_slice(&[])?,
+        })
+    }
+
+    pub fn name_roots(self, roots: &mut Roots<'_>) {
+        roots.add(&self);
+        self.weak.add_notes(roots);
     }
 
     /// Abandons every call, and gives back the room that they took. It works on a full heap.
@@ -100,7 +112,7 @@ impl Machine {
             return Ok(heap.truncate(self.stack, base)?);
         }
         let Builtin(builtin) = heap[heap.downcast(function).expect("a function is one or the other")];
-        let result = builtin(heap, &arguments)?;
+        let result = builtin(heap, self.weak, &arguments)?;
         heap[self.stack][base] = result;
         Ok(heap.truncate(self.stack, base + 1)?)
     }
@@ -111,7 +123,7 @@ impl Machine {
                 Ok(heap[variables(heap, scope, scopes_out)][slot as usize])
             }
             Variable::Global(name) => heap
-                .map_get(self.globals, &Key::text(name))?
+                .map_get(self.globals, &Value::Text(name))?
                 .copied()
                 .ok_or_else(|| Fault::script(format!("`{}` is not defined", &heap[name]))),
         }
@@ -124,7 +136,7 @@ impl Machine {
                 let variables = variables(heap, scope, scopes_out);
                 heap[variables][slot as usize] = value;
             }
-            Variable::Global(name) => _ = heap.map_insert(self.globals, Key::text(name), value)?,
+            Variable::Global(name) => _ = heap.map_insert(self.globals, Value::Text(name), value)?,
         }
         Ok(())
     }

@@ -9,6 +9,7 @@ mod machine;
 mod runtime;
 mod syntax;
 mod value;
+mod weak;
 
 use fault::Fault;
 use machine::Stop;
@@ -22,15 +23,18 @@ fn main() -> Result<(), Fault> {
     run_shop(&mut runtime, 50)?;
     let totals = &runtime.totals;
     println!(
-        "the shop left {} KiB of garbage in a heap of {} KiB: {} collections, {} objects moved",
+        "the shop left {} KiB of garbage in a heap of {} KiB: {} cycles in {} steps, {} objects moved",
         totals.freed_bytes >> 10,
         BUDGET >> 10,
-        totals.collections,
+        totals.cycles,
+        totals.steps,
         totals.moved_objects,
     );
-    assert!(totals.freed_bytes > 10 * BUDGET && totals.moved_objects > 0);
+    assert!(
+        totals.freed_bytes > 10 * BUDGET && totals.steps > 10 * totals.cycles && totals.moved_objects > 0
+    );
 
-    outgrow_the_heap(&mut runtime);
+    outgrow_the_heap(&mut runtime)?;
     run_shop(&mut runtime, 4)?;
     println!("the shop runs again in the same heap");
 
@@ -62,13 +66,13 @@ fn run_shop(runtime: &mut Runtime, days: i64) -> Result<(), Fault> {
 }
 
 /// Each script takes all the memory there is. The host gets an error, and all of the memory back.
-fn outgrow_the_heap(runtime: &mut Runtime) {
+fn outgrow_the_heap(runtime: &mut Runtime) -> Result<(), Fault> {
     let scripts = [
         ("a hoard", r#"(let all (list)) (while true (push all (table "name" (text "coin " (len all)))))"#),
         ("a text that doubles", r#"(let echo "ha") (while true (set echo (text echo echo)))"#),
         ("endless recursion", "(let dive (fn (depth) (+ 1 (dive (+ depth 1))))) (dive 0)"),
     ];
-    runtime.collect();
+    runtime.collect()?;
     let objects_before = runtime.heap.stats().live_objects;
     for (name, source) in scripts {
         let fault = runtime.start(source).expect_err("the script never ends by itself");
@@ -76,6 +80,7 @@ fn outgrow_the_heap(runtime: &mut Runtime) {
         assert!(fault.is_out_of_memory());
         assert_eq!(runtime.heap.stats().live_objects, objects_before);
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -104,11 +109,41 @@ mod tests {
             runtime.heap.inject_faults(Faults::nth(request));
             let Stop::Finished(Value::Text(result)) = runtime.start(source)? else { panic!("a text") };
             assert_eq!(&runtime.heap[result], "8, entry 7");
-            if runtime.totals.collections == 0 {
+            if runtime.totals.cycles == 0 {
                 assert!(request > 50, "the script made only {request} requests");
                 break;
             }
         }
+        Ok(())
+    }
+
+    #[test]
+    fn equal_texts_are_one_object() -> Result<(), Fault> {
+        let mut runtime = Runtime::new(BUDGET)?;
+        assert_eq!(runtime.start(r#"(= "a1" (text "a" 1))"#)?, Stop::Finished(Value::Bool(true)));
+        runtime.collect()?;
+        assert!(!runtime.heap.iter::<str>().any(|(_, text)| text == "a1"));
+        Ok(())
+    }
+
+    #[test]
+    fn a_note_lives_as_long_as_its_subject() -> Result<(), Fault> {
+        let mut runtime = Runtime::new(BUDGET)?;
+        let source = r#"
+            (let inner (table))
+            (note inner (list inner "found"))
+            (set outer (table))
+            (note outer inner)"#;
+        let has_note = |runtime: &Runtime| runtime.heap.iter::<str>().any(|(_, text)| text == "found");
+        runtime.start(source)?;
+        runtime.collect()?;
+        let Stop::Finished(Value::Text(found)) = runtime.start("(get (note (note outer)) 1)")? else {
+            panic!("a text")
+        };
+        assert_eq!(&runtime.heap[found], "found");
+        runtime.start("(set outer nil)")?;
+        runtime.collect()?;
+        assert!(!has_note(&runtime));
         Ok(())
     }
 
@@ -125,7 +160,7 @@ mod tests {
             ("(1)", "only a function can be called"),
             ("((fn (a b) a) 1)", "expected 2 arguments, got 1"),
             ("(% 1 0)", "overflow or division by zero"),
-            ("(table nil 1)", "a table's key must be a number or a text"),
+            ("(note)", "`note` takes a subject, and perhaps its new note"),
         ] {
             assert_eq!(runtime.start(source), Err(Fault::script(problem)));
         }

@@ -1,14 +1,16 @@
 //! What a host sees: a machine in a heap of its own, which collects and compacts between instructions.
 
-use snugheap::{Heap, StepLimit};
+use snugheap::{Collection, Heap, StepLimit};
 
 use crate::builtins;
 use crate::compiler::compile;
 use crate::fault::Fault;
 use crate::machine::{Machine, Stop};
 use crate::syntax::{self, Form};
-use crate::value::{Closure, Key, Value};
+use crate::value::{Closure, Value};
 
+/// A limit in bytes makes every run the same. A game would use `StepLimit::time`.
+const COLLECTION_STEP: StepLimit = StepLimit::bytes(4 << 10);
 const STEP_AFTER_COLLECTION: StepLimit = StepLimit::bytes(256 << 10);
 
 pub struct Runtime {
@@ -19,7 +21,8 @@ pub struct Runtime {
 
 #[derive(Default)]
 pub struct Totals {
-    pub collections: usize,
+    pub steps: usize,
+    pub cycles: usize,
     pub freed_bytes: usize,
     pub moved_objects: usize,
 }
@@ -29,8 +32,8 @@ impl Runtime {
         let mut heap = Heap::builder().budget(budget).managed(true).build()?;
         let machine = Machine::new(&mut heap)?;
         for (name, builtin) in builtins::ALL {
-            let (name, builtin) = (heap.alloc_str(name)?, heap.alloc(builtin)?);
-            heap.map_insert(machine.globals, Key::text(name), Value::Function(builtin.into()))?;
+            let (name, builtin) = (machine.weak.text(&mut heap, name)?, heap.alloc(builtin)?);
+            heap.map_insert(machine.globals, Value::Text(name), Value::Function(builtin.into()))?;
         }
         Ok(Self { heap, machine, totals: Totals::default() })
     }
@@ -40,7 +43,7 @@ impl Runtime {
         let forms = syntax::read(source)?;
         self.machine.unwind(&mut self.heap)?;
         self.with_collection(|machine, heap| {
-            let function = compile(heap, &[], &forms)?;
+            let function = compile(heap, machine.weak, &[], &forms)?;
             machine.enter(heap, Closure { function, outer: None }, &[])
         })?;
         self.resume()
@@ -54,7 +57,7 @@ impl Runtime {
                 Ok(Some(stop)) => return Ok(stop),
                 Err(fault) => {
                     self.machine.unwind(&mut self.heap)?;
-                    self.collect();
+                    self.collect()?;
                     return Err(fault);
                 }
             }
@@ -70,35 +73,50 @@ impl Runtime {
             return Err(Fault::script("expected `(fn (parameters..) forms..)`"));
         };
         self.with_collection(|machine, heap| {
-            let key = Key::text(heap.alloc_str(name)?);
+            let key = Value::Text(machine.weak.text(heap, name)?);
             let Some(&Value::Function(old)) = heap.map_get(machine.globals, &key)? else {
                 return Err(Fault::script(format!("`{name}` is not a global function")));
             };
-            let function = compile(heap, parameters, body)?;
+            let function = compile(heap, machine.weak, parameters, body)?;
             heap.replace(old, Closure { function, outer: None })?;
             Ok(())
         })
     }
 
-    pub fn collect(&mut self) {
-        let collection = self.heap.collect(|roots| roots.add(&self.machine));
-        self.totals.collections += 1;
-        self.totals.freed_bytes += collection.freed_bytes;
-        self.totals.moved_objects += self.heap.compact_step(STEP_AFTER_COLLECTION).moved_objects;
+    pub fn collect(&mut self) -> Result<(), Fault> {
+        let collection = self.heap.collect(|roots| self.machine.name_roots(roots));
+        self.follow_up(collection)
     }
 
-    /// Collects before `attempt` if that is due. A full heap compacts by itself, but it cannot know the
-    /// roots, so if `attempt` runs out of memory this collects and gives it one more try.
+    fn follow_up(&mut self, collection: Collection) -> Result<(), Fault> {
+        self.totals.freed_bytes += collection.freed_bytes;
+        if collection.done {
+            self.machine.weak.prune(&mut self.heap)?;
+            self.totals.cycles += 1;
+            self.totals.moved_objects += self.heap.compact_step(STEP_AFTER_COLLECTION).moved_objects;
+        }
+        Ok(())
+    }
+
+    /// Takes a step before `attempt` if one is due. A full heap compacts by itself, but it cannot know the
+    /// roots, so if `attempt` runs out of memory this collects in full and gives it one more try.
     fn with_collection<T>(
         &mut self,
         attempt: impl Fn(Machine, &mut Heap) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         if self.heap.collection_due() {
-            self.collect();
+            let step = self.heap.collect_step(COLLECTION_STEP, |roots| self.machine.name_roots(roots));
+            self.totals.steps += 1;
+            self.follow_up(step)?;
         }
         match attempt(self.machine, &mut self.heap) {
             Err(fault) if fault.is_out_of_memory() => {
-                self.collect();
+                self.collect()?;
+                let stats = self.heap.stats();
+                // With so little room, the script would do little else than collect.
+                if stats.available < stats.budget / 64 {
+                    return Err(fault);
+                }
                 attempt(self.machine, &mut self.heap)
             }
             outcome => outcome,

@@ -14,6 +14,8 @@
   (let order (table "label" (text "order " number " for " customer) "items" items))
   ; The order holds a closure that holds the order: a cycle, which counting would leak.
   (put order "quantity" (fn () (len (get order "items"))))
+  ; A note is in a weak map, so it dies with the order although it names it.
+  (note order (list order customer))
   order))
 
 ; This copy of `price` is made once, before any reload.
@@ -29,4 +31,4 @@
   (set number (+ number 1))
   (if (= (% number 100) 0) (yield) nil))
 
-(list ((get shop "till") 0) (len last-orders) (get order "label"))
+(list ((get shop "till") 0) (len last-orders) (get (get (note order) 0) "label"))

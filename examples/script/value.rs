@@ -1,12 +1,12 @@
 //! What scripts compute with, and the code that they run. The derive is all that the collector needs.
 
-use std::hash::{Hash, Hasher};
-
-use snugheap::{AnyHandle, Handle, Heap, Map, MapKey, Object, Reader};
+use snugheap::{AnyHandle, Handle, Heap, Map, Object};
 
 use crate::fault::Fault;
+use crate::weak::WeakMaps;
 
-#[derive(Clone, Copy, Debug, PartialEq, Object)]
+/// Objects are equal by identity. Texts are interned, so for them that is equality of content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Object)]
 pub enum Value {
     Nil,
     Bool(bool),
@@ -23,51 +23,22 @@ impl Value {
         !matches!(self, Self::Nil | Self::Bool(false))
     }
 
-    /// Texts are equal by content, and other objects by identity.
-    pub fn equals(self, other: Self, heap: &impl Reader) -> bool {
-        match (self, other) {
-            (Self::Text(left), Self::Text(right)) => heap.get(left) == heap.get(right),
-            _ => self == other,
+    pub fn object(self) -> Option<AnyHandle> {
+        match self {
+            Self::Nil | Self::Bool(_) | Self::Number(_) => None,
+            Self::Text(text) => Some(text.into()),
+            Self::List(list) => Some(list.into()),
+            Self::Table(table) => Some(table.into()),
+            Self::Function(function) => Some(function),
         }
     }
 }
 
-pub type Table = Map<Key, Value>;
-
-/// A number or a text.
-#[derive(Clone, Copy, Object)]
-pub struct Key(Value);
-
-impl Key {
-    pub fn new(value: Value) -> Result<Self, Fault> {
-        match value {
-            Value::Number(_) | Value::Text(_) => Ok(Self(value)),
-            _ => Err(Fault::script("a table's key must be a number or a text")),
-        }
-    }
-
-    pub fn text(text: Handle<str>) -> Self {
-        Self(Value::Text(text))
-    }
-}
-
-impl MapKey for Key {
-    fn hash_key(&self, heap: &impl Reader, state: &mut impl Hasher) {
-        match self.0 {
-            Value::Number(number) => number.hash(state),
-            Value::Text(text) => heap.get(text).hash(state),
-            _ => unreachable!("no other value is made a key"),
-        }
-    }
-
-    fn matches(&self, stored: &Self, heap: &impl Reader) -> bool {
-        self.0.equals(stored.0, heap)
-    }
-}
+pub type Table = Map<Value, Value>;
 
 /// A function of the host's. If it fails, it must leave its arguments as they were.
 #[derive(Clone, Copy, Object)]
-pub struct Builtin(pub fn(&mut Heap, &[Value]) -> Result<Value, Fault>);
+pub struct Builtin(pub fn(&mut Heap, WeakMaps, &[Value]) -> Result<Value, Fault>);
 
 /// A function of the script's, with the variables that it can see.
 #[derive(Clone, Copy, Object)]
