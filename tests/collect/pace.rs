@@ -72,3 +72,28 @@ fn counting_any_number_of_outside_bytes_is_harmless() {
     heap.collect(|_| {});
     assert!(!heap.collection_due());
 }
+
+/// The loop of the scripting manual, on a list that keeps one cell in eleven.
+#[test]
+fn the_manuals_loop_gives_up_soon_when_a_growing_list_also_makes_garbage() {
+    #[derive(Debug, Object)]
+    struct Cell(Option<Handle<Cell>>, [u64; 4]);
+
+    let (mut heap, mut head, mut cycles) = (managed(8 * MIB), None, 0);
+    for number in 0.. {
+        if heap.collection_due() {
+            cycles += usize::from(heap.collect_step(StepLimit::bytes(64 * KIB), |it| it.add(&head)).done);
+        }
+        let grown = heap.alloc(Cell(head, [0; 4])).or_else(|error| {
+            heap.collect(|roots| roots.add(&head));
+            cycles += 1;
+            let stats = heap.stats();
+            if stats.available < stats.budget / 64 { Err(error) } else { heap.alloc(error.into_inner()) }
+        });
+        let Ok(cell) = grown else { break };
+        if number % 11 == 0 {
+            head = Some(cell);
+        }
+    }
+    assert!(cycles <= 100 && heap.stats().live_bytes > 6 * MIB, "{cycles} cycles: {:?}", heap.stats());
+}
