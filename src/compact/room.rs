@@ -13,6 +13,9 @@ use crate::store::{Plea, Store, Want};
 const CREDIT_PER_BYTE: usize = 64;
 /// So much can be saved up, for a program whose peak just fits. It must not grow with the budget.
 const MOST_CREDIT: usize = 256 << 20;
+/// Savings are spent only in a heap that has had this part of its budget to reclaim. One that has merely been
+/// filled has a few small holes, which are not worth a lap.
+const WORTHWHILE_PART: usize = 1024;
 /// So much is always little.
 const LEAST_CREDIT: usize = 64 << 10;
 /// A request for this part of the budget is large.
@@ -24,16 +27,20 @@ const MOST_ROUNDS: u8 = 12;
 #[derive(Default)]
 pub(super) struct Credit {
     saved: usize,
+    may_spend: bool,
     /// The store's running sum of taken bytes, when it was last added.
     taken_bytes: usize,
 }
 
 impl Credit {
+    /// The limit of the search for a request that adds `bytes` to the heap.
     fn for_request(&mut self, store: &Store, bytes: usize) -> usize {
         let taken =
             store.taken_bytes().wrapping_sub(core::mem::replace(&mut self.taken_bytes, store.taken_bytes()));
         self.saved = self.saved.saturating_add(taken.saturating_mul(CREDIT_PER_BYTE)).min(MOST_CREDIT);
-        self.saved.max(bytes.saturating_mul(CREDIT_PER_BYTE)).max(LEAST_CREDIT)
+        self.may_spend |= store.spare_bytes() - store.room_above_top() >= store.budget() / WORTHWHILE_PART;
+        let saved = if self.may_spend { self.saved } else { 0 };
+        saved.max(bytes.saturating_mul(CREDIT_PER_BYTE)).max(LEAST_CREDIT)
     }
 }
 
@@ -68,9 +75,9 @@ impl Compactor {
             return if fits { Ok(()) } else { Err(self.explain(store, plea, is_entitled)) };
         }
 
-        let credit = self.credit.for_request(store, plea.bytes);
+        let credit = self.credit.for_request(store, plea.added_bytes());
         // Leases can make a search for a small request long, so only a large one is unlimited then.
-        let is_large = plea.bytes >= store.slack_bytes();
+        let is_large = plea.added_bytes() >= store.slack_bytes();
         let is_unlimited =
             is_entitled && self.compacts_on_failure && !(self.was_blocked && !is_large && store.leases() > 0);
         let mut search =

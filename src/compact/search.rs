@@ -2,6 +2,7 @@
 //!
 //! The search goes on from where the last one stopped, round and round the heap. It moves each block into
 //! another hole if one fits, and otherwise slides it down, so the hole in front of it keeps growing.
+//! Pinned blocks cut the heap into *stretches*, and it leaves out those that are too short for the request.
 
 use core::ops::Range;
 
@@ -17,6 +18,10 @@ const CHEAP_BYTES: usize = 64 << 10;
 const MOST_PASSED_OVER: usize = 8;
 /// Finding the last block takes a walk, so room is made there for this part of the used bytes at once.
 const TOP_PART: usize = 1024;
+/// Sliding blocks up costs the same however far they go, so they go by this part of their size if they can.
+const LIFT_PART: usize = 64;
+/// What a search for room above the last block asks for, since no hole serves it.
+const AT_THE_TOP: usize = usize::MAX;
 
 pub(super) struct Search<'store> {
     store: &'store mut Store,
@@ -75,14 +80,21 @@ impl<'store> Search<'store> {
         match plea.want {
             Want::Hole => self.open_hole(plea.bytes),
             Want::Top => self.lower_top(plea.bytes).then_some(()).ok_or(plea.bytes),
-            Want::Growth { has } => self.enlarge(plea, has),
+            Want::Growth { .. } => self.enlarge(plea),
         }
     }
 
     /// Slides every block that may move down, as far as the limit goes.
     pub(super) fn slide_all(&mut self) {
+        self.slide_as_far_as(usize::MAX);
+    }
+
+    /// As [`Self::slide_all`], but it ends with the block at `offset`.
+    fn slide_as_far_as(&mut self, offset: usize) {
         self.store.rewind(Lane::Rover);
-        while let Some(stop) = self.store.stop(Lane::Rover).filter(|_| self.effort.can_pay(VISIT)) {
+        while self.effort.can_pay(VISIT)
+            && let Some(stop) = self.store.stop(Lane::Rover).filter(|stop| stop.offset() <= offset)
+        {
             self.effort.shift(stop, |_| false);
         }
     }
@@ -92,11 +104,21 @@ impl<'store> Search<'store> {
         if bytes > self.store.spare_bytes() {
             return Err(bytes - self.store.spare_bytes());
         }
-        if is_cut_up && bytes >= self.store.slack_bytes() && self.best_stretch(bytes).is_none() {
-            return Err(usize::MAX);
-        }
-        if self.rove(bytes, |store| store.has_room_for(bytes)) || (is_cut_up && self.clear_a_stretch(bytes)) {
+        if self.rove(bytes, |store| store.has_room_for(bytes)) {
             return Ok(());
+        }
+        if is_cut_up && let Some(stretch) = self.best_stretch(bytes) {
+            if self.clear(stretch.clone(), bytes) {
+                return Ok(());
+            }
+            // The blocks that are left may fit into the other stretches once each of those has one hole.
+            self.slide_all();
+            if self.clear(stretch, bytes) {
+                return Ok(());
+            }
+        } else if is_cut_up && self.effort.can_pay(VISIT) {
+            // No stretch is long enough, and no free changes that.
+            return Err(usize::MAX);
         }
         Err(bytes.saturating_sub(self.store.large_piece()).max(bytes / 16))
     }
@@ -104,21 +126,36 @@ impl<'store> Search<'store> {
     /// Goes on until the store `is_served`, the limit is spent, or a whole lap has left nothing out.
     fn rove(&mut self, bytes: usize, is_served: impl Fn(&Store) -> bool) -> bool {
         let (mut passed_over, mut is_whole_lap) = (0, false);
+        // Passing a block leaves the hole before it behind, and the request must be able to do without that.
+        let mut dispensable = self.store.spare_bytes().saturating_sub(bytes) / 2;
+        // Room at the top can need the holes of every stretch.
+        let skips_stretches = self.store.leases() > 0 && bytes != AT_THE_TOP;
+        let mut is_new_stretch = true;
         // Where most of the heap has to move anyway, sliding moves each block once and keeps their order.
         let fills_holes = bytes <= self.store.used_bytes() / 4 || self.store.leases() > 0;
         while !is_served(self.store) {
+            if core::mem::take(&mut is_new_stretch) && skips_stretches {
+                self.skip_short_stretches(bytes);
+            }
             match self.store.stop(Lane::Rover) {
                 _ if !self.effort.can_pay(VISIT) => return false,
                 None if is_whole_lap => return false,
                 None => {
                     self.store.rewind(Lane::Rover);
-                    is_whole_lap = true;
+                    (is_whole_lap, is_new_stretch) = (true, true);
+                }
+                Some(stop) if stop.cargo() == Cargo::Pinned => {
+                    is_new_stretch = true;
+                    self.effort.pass(stop);
                 }
                 Some(stop)
                     if stop.bytes() / DEAR_BLOCK > bytes.max(CHEAP_BYTES / DEAR_BLOCK)
+                        && stop.gap_bytes() <= dispensable
                         && passed_over < MOST_PASSED_OVER =>
                 {
+                    is_new_stretch = true;
                     if stop.gap_bytes() > 0 {
+                        dispensable -= stop.gap_bytes();
                         (passed_over, is_whole_lap) = (passed_over + 1, false);
                     }
                     self.effort.pass(stop);
@@ -129,7 +166,31 @@ impl<'store> Search<'store> {
         true
     }
 
-    /// Of the stretches between pinned blocks that are long enough, the offsets of the one with most free bytes.
+    /// Takes the rover on to where `bytes` lie ahead of it with no pinned block among them, or to the end.
+    fn skip_short_stretches(&mut self, bytes: usize) {
+        self.store.follow(Lane::Scout, Lane::Rover);
+        let mut start = None;
+        while self.effort.can_pay(VISIT) {
+            let Some(stop) = self.store.stop(Lane::Scout) else {
+                let end = self.store.top() + self.store.room_above_top();
+                if start.is_some_and(|start| end - start < bytes) {
+                    self.store.follow(Lane::Rover, Lane::Scout);
+                }
+                return;
+            };
+            if stop.offset() - *start.get_or_insert(stop.offset() - stop.gap_bytes()) >= bytes {
+                return;
+            }
+            let is_pinned = stop.cargo() == Cargo::Pinned;
+            self.effort.pass(stop);
+            if is_pinned {
+                self.store.follow(Lane::Rover, Lane::Scout);
+                start = None;
+            }
+        }
+    }
+
+    /// Of the stretches that are long enough, the offsets of the one with most free bytes.
     fn best_stretch(&mut self, bytes: usize) -> Option<Range<usize>> {
         self.store.rewind(Lane::Scout);
         let (mut best, mut start, mut free) = (None, None, 0);
@@ -152,9 +213,8 @@ impl<'store> Search<'store> {
         best.map(|(stretch, _)| stretch)
     }
 
-    /// Moves the blocks of one stretch between pinned blocks to the others.
-    fn clear_a_stretch(&mut self, bytes: usize) -> bool {
-        let Some(stretch) = self.best_stretch(bytes) else { return false };
+    /// Moves the blocks of one stretch to the others, until there is room for `bytes`.
+    fn clear(&mut self, stretch: Range<usize>, bytes: usize) -> bool {
         let top_is_outside = self.store.top() > stretch.end;
         self.store.approach(Lane::Scout, stretch.start);
         while !self.store.has_room_for(bytes) && self.effort.can_pay(VISIT) {
@@ -189,33 +249,57 @@ impl<'store> Search<'store> {
         if !is_served(self.store) {
             self.store.approach(Lane::Rover, floor);
         }
-        self.rove(usize::MAX, is_served)
+        self.rove(AT_THE_TOP, is_served)
     }
 
     /// Finds a hole for the whole block, if that is a small part of the free bytes, or else opens one after it.
-    fn enlarge(&mut self, plea: &mut Plea, has: usize) -> Result<(), usize> {
+    fn enlarge(&mut self, plea: &mut Plea) -> Result<(), usize> {
         let spare = self.store.spare_bytes();
-        let more = plea.bytes.saturating_sub(has).min(spare / GRANULE * GRANULE);
+        let more = plea.added_bytes().min(spare / GRANULE * GRANULE);
         // Either of the first two searches can move the block, which only another attempt finds again.
         if !core::mem::replace(&mut plea.has_closed_all_holes, true) {
             if plea.bytes <= spare / 2 || !self.effort.moves_objects {
                 plea.has_closed_all_holes = self.open_hole(plea.bytes).is_err();
-            } else if self.open_hole_after(more) {
+            } else if self.open_hole_after(more, plea.least) {
                 plea.has_closed_all_holes = false;
-            } else if self.effort.can_pay(self.store.used_bytes()) {
-                self.slide_all();
+            } else if let Some(offset) = self.store.position(Lane::Growing)
+                && self.effort.can_pay(offset + plea.bytes)
+            {
+                self.slide_as_far_as(offset);
             }
             return Ok(());
         }
         let may_fit_elsewhere = (spare / 2 + 1..=spare).contains(&plea.bytes);
-        let is_served = (self.effort.moves_objects && self.open_hole_after(more))
+        let is_served = (self.effort.moves_objects && self.open_hole_after(more, plea.least))
             || (may_fit_elsewhere && self.open_hole(plea.bytes).is_ok());
         is_served.then_some(()).ok_or(more.max(GRANULE))
     }
 
+    /// Whether the free bytes before the growing block, and from it up to a pinned one, are fewer than `bytes`.
+    fn is_hemmed_in(&mut self, bytes: usize) -> bool {
+        self.store.follow(Lane::Scout, Lane::Growing);
+        let mut free = 0;
+        while free < bytes && self.effort.can_pay(VISIT) {
+            let Some(stop) = self.store.stop(Lane::Scout) else {
+                return free + self.store.room_above_top() < bytes;
+            };
+            free += stop.gap_bytes();
+            match stop.cargo() {
+                Cargo::Pinned => return free < bytes,
+                Cargo::Guest => free += stop.bytes(),
+                Cargo::Body | Cargo::Shared => free += stop.bytes() - stop.packed_bytes(),
+            }
+            self.effort.pass(stop);
+        }
+        false
+    }
+
     /// Gathers `bytes` above the growing block, and slides the blocks in between up into them. If a lease is
-    /// in the way, it does that with what there is, and returns false.
-    fn open_hole_after(&mut self, bytes: usize) -> bool {
+    /// in the way, it does that with what there is, unless that is less than `least`, and returns false.
+    fn open_hole_after(&mut self, bytes: usize, least: usize) -> bool {
+        if self.store.leases() > 0 && self.is_hemmed_in(least) {
+            return false;
+        }
         let step_past_growing = |store: &mut Store| {
             store.follow(Lane::Scout, Lane::Growing);
             let growing = store.stop(Lane::Scout)?;
@@ -224,12 +308,12 @@ impl<'store> Search<'store> {
             Some(end)
         };
         let Some(start) = step_past_growing(self.store) else { return false };
-        let (end, gathered) = loop {
+        let (end, free) = loop {
             let (top, room, leases) = (self.store.top(), self.store.room_above_top(), self.store.leases());
             match self.store.stop(Lane::Scout) {
-                None if room >= bytes || leases > 0 => break (top, room.min(bytes)),
+                None if room >= bytes || leases > 0 => break (top, room),
                 Some(stop) if stop.gap_bytes() >= bytes || stop.cargo() == Cargo::Pinned => {
-                    break (stop.offset() - stop.gap_bytes(), stop.gap_bytes().min(bytes));
+                    break (stop.offset() - stop.gap_bytes(), stop.gap_bytes());
                 }
                 Some(stop) if self.effort.can_pay(VISIT + price_of_move(&stop)) => {
                     self.effort.shift(stop, |_| false)
@@ -238,6 +322,7 @@ impl<'store> Search<'store> {
             }
         };
         let between = end - start;
+        let gathered = free.min(bytes.max(between / LIFT_PART / GRANULE * GRANULE));
         if between > 0 && gathered > 0 {
             step_past_growing(self.store);
             if !self.effort.can_pay(between) || !self.store.open_gap(Lane::Scout, gathered) {
@@ -246,6 +331,6 @@ impl<'store> Search<'store> {
             self.effort.work += between;
             self.effort.moved_bytes += between;
         }
-        gathered == bytes
+        gathered >= bytes
     }
 }

@@ -154,9 +154,12 @@ impl Store {
         // Twice the capacity, but never so much that the spare items take over half of the free bytes.
         let extra = |store: &Self| {
             let wanted = has.saturating_mul(2).max(MIN_GROWN_BYTES).saturating_sub(needed);
-            let free =
-                store.spare_bytes().saturating_sub(store.reserve_bytes()).min(store.room_in_group(group));
-            wanted.min(free.saturating_sub(needed - has) / 2)
+            let half_of = |free: usize| free.min(store.room_in_group(group)).saturating_sub(needed - has) / 2;
+            // The reserve goes last, and by halves too, or each of its granules would cost a search.
+            wanted.min(match half_of(store.spare_bytes().saturating_sub(store.reserve_bytes())) {
+                ..MIN_GROWN_BYTES => half_of(store.spare_bytes()),
+                half => half,
+            })
         };
         let mut grown = self.with_room(requested, room, |store| store.try_grow(handle, needed, extra(store)));
         if grown.as_ref().is_err_and(Error::is_out_of_memory) && extra(self) > 0 {

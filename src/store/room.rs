@@ -45,6 +45,16 @@ pub(crate) struct Plea {
     pub(crate) is_hopeless: bool,
 }
 
+impl Plea {
+    /// The bytes that the request adds to the heap, with its capacity for later.
+    pub(crate) fn added_bytes(&self) -> usize {
+        match self.want {
+            Want::Growth { has } => self.bytes.saturating_sub(has),
+            Want::Hole | Want::Top => self.bytes,
+        }
+    }
+}
+
 /// Why an attempt failed.
 pub(super) enum Shortage {
     Lacks {

@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use allocator_api2::alloc::Allocator;
 use fastrand::Rng;
 use snugheap::fixed::FreeList;
-use snugheap::{Error, Handle, Heap};
+use snugheap::{Error, Handle, Heap, Lease};
 
 use crate::support::*;
 
@@ -169,7 +169,39 @@ fn an_array_that_grows_into_the_last_bytes_does_not_slide_large_ones_for_each_it
         assert!(heap.extend(array, std::iter::from_fn(|| Some(1))).is_err());
         figures.push((forced_bytes(&heap) - before) / BUDGET);
     }
-    assert!(figures.iter().all(|&laps| laps <= 36), "the heap was moved so often: {figures:?}");
+    println!("the heap was moved {figures:?} times");
+    assert!(figures.iter().all(|&laps| laps <= 3), "the heap was moved so often: {figures:?}");
+}
+
+#[test]
+fn a_request_for_most_of_the_free_bytes_moves_the_heap_once() {
+    const BUDGET: usize = 32 * MIB;
+    let (mut heap, mut small) = (heap(BUDGET), Vec::new());
+    while heap.stats().available > 3 * MIB {
+        small.push(heap.alloc_slice_zeroed::<u8>(30_000).unwrap());
+        heap.alloc_slice_zeroed::<u8>(2 * MIB).unwrap();
+    }
+    fill_to_the_brim(&mut heap);
+    thin(&mut heap, small, |_| false);
+    let before = forced_bytes(&heap);
+    heap.alloc_slice_zeroed::<u8>(heap.stats().available - 64).unwrap();
+    assert!(forced_bytes(&heap) - before <= BUDGET, "{:?}", heap.stats());
+}
+
+#[test]
+fn a_request_that_adds_little_to_a_large_array_earns_little() {
+    const MOST_SAVED: usize = 256 * MIB;
+    let mut heap = heap(16 * MIB);
+    let array = heap.alloc_slice_zeroed::<u8>(MIB).unwrap();
+    heap.alloc_slice_zeroed::<u8>(heap.stats().available + 8 * KIB).unwrap();
+    let (before, spare) = (forced_bytes(&heap), heap.stats().budget - heap.stats().used_bytes);
+    // Each round leaves the free bytes behind the other array again.
+    for _ in 0..100 {
+        _ = heap.reserve(array, 16);
+        heap.shrink_to_fit(array).unwrap();
+        heap.compact();
+    }
+    assert!(forced_bytes(&heap) - before <= MOST_SAVED + 100 * 64 * spare, "{:?}", heap.stats());
 }
 
 #[test]
@@ -247,4 +279,67 @@ fn a_free_list_grows_a_block_into_the_hole_before_it() {
     };
     assert_eq!(grown, [vec![7; 24 * KIB], vec![0; KIB]].concat());
     list.verify().unwrap();
+}
+
+#[test]
+fn filling_a_heap_with_one_type_moves_next_to_nothing() {
+    fn moved_by_a_fill<const WORDS: usize>(budget: usize) -> usize {
+        let mut heap = heap(budget);
+        fill(&mut heap, |heap, _| heap.alloc([0_u64; WORDS]));
+        assert_eq!(heap.stats().available, 0);
+        forced_bytes(&heap)
+    }
+    for budget in [4 * MIB, 8 * MIB, 8 * MIB + 1000, 21 * MIB] {
+        let moved = [moved_by_a_fill::<1>, moved_by_a_fill::<5>, moved_by_a_fill::<30>].map(|it| it(budget));
+        println!("filling {budget} B moves {moved:?} B");
+        assert!(moved.iter().all(|&bytes| bytes <= 256 * KIB), "{moved:?} B in {budget} B");
+    }
+}
+
+/// A heap of 2,000 B arrays that is half free, and has a lease every 80 kB but for one gap of `longest` bytes.
+/// Returns the arrays that are not leased too.
+fn cut_up_by_leases(longest: usize) -> (Heap, Vec<Handle<[u8]>>, Vec<Lease<[u8]>>) {
+    let mut heap = heap(32 * MIB);
+    let mut arrays = fill(&mut heap, |heap, _| heap.alloc_slice_zeroed::<u8>(2000));
+    let gap = 12_000..12_000 + longest / 2000;
+    let (mut position, mut leases) = (0, Vec::new());
+    arrays.retain(|&array| {
+        position += 1;
+        if position % 2 == 1 {
+            heap.free(array).unwrap();
+        } else if position % 40 == 0 && !gap.contains(&position) {
+            leases.push(heap.lease(array).unwrap());
+        }
+        position % 2 == 0 && position % 40 != 0
+    });
+    (heap, arrays, leases)
+}
+
+#[test]
+fn a_request_that_fits_between_no_two_leases_moves_nothing_when_it_is_tried_again() {
+    type Request = fn(&mut Heap, Handle<[u8]>, usize) -> Result<(), Error>;
+    let requests: [Request; 2] = [
+        |heap, _, len| heap.alloc_slice_zeroed::<u8>(len).map(drop),
+        |heap, array, len| heap.reserve(array, len),
+    ];
+    for request in requests {
+        let (mut heap, arrays, _leases) = cut_up_by_leases(0);
+        let moved = Vec::from_iter((0..20).map(|retry| {
+            let before = forced_bytes(&heap);
+            drop(heap.lease(arrays[retry]).unwrap());
+            let outcome = request(&mut heap, arrays[1000], 100_000 - 16 * retry);
+            assert!(matches!(outcome, Err(Error::BlockedByLeases { .. })), "{outcome:?}");
+            forced_bytes(&heap) - before
+        }));
+        println!("the tries move {moved:?} B");
+        assert!(moved.iter().sum::<usize>() <= 100_000, "{moved:?}");
+    }
+}
+
+#[test]
+fn a_request_among_leases_moves_only_the_blocks_of_a_stretch_that_is_long_enough() {
+    let (mut heap, _, _leases) = cut_up_by_leases(120_000);
+    let before = forced_bytes(&heap);
+    heap.alloc_slice_zeroed::<u8>(100_000).unwrap();
+    assert!(forced_bytes(&heap) - before <= 2 * 100_000, "{:?}", heap.stats());
 }
