@@ -150,7 +150,7 @@ impl Collector {
                 unfinished => unfinished,
             };
         }
-        self.pace.note_step(&allowance, store.stage());
+        self.pace.note_step(&allowance, store);
         report
     }
 }

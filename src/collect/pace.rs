@@ -19,6 +19,8 @@ pub(super) struct Pace {
     runway: usize,
     /// What they may yet cost before steps have to grow.
     patience: usize,
+    /// The packed size above which they have to as well.
+    ceiling: usize,
     /// What a step spends even if that is past its limit.
     least: usize,
     /// How many steps have taken up the roots without finishing.
@@ -26,7 +28,8 @@ pub(super) struct Pace {
 }
 
 impl Pace {
-    const DUE: Self = Self { due_at: 0, estimate: 0, runway: 0, patience: 0, least: 1, attempts: 0 };
+    const DUE: Self =
+        Self { due_at: 0, estimate: 0, runway: 0, patience: 0, ceiling: usize::MAX, least: 1, attempts: 0 };
 
     pub(super) fn after_cycle(store: &Store) -> Self {
         let packed = store.packed_bytes();
@@ -48,7 +51,7 @@ impl Pace {
     /// For the phases before and after marking. Steps are due until those end.
     pub(super) fn of_dropping(store: &Store) -> Self {
         let estimate = store.price_of_tracing().saturating_mul(8).saturating_add(price_of_rows(store));
-        Self { estimate, patience: estimate, ..Self::DUE }
+        Self { estimate, patience: estimate, ceiling: ceiling_above(store), ..Self::DUE }
     }
 
     pub(super) fn of_marking(store: &Store) -> Self {
@@ -71,8 +74,11 @@ impl Pace {
 
     /// Lets the heap grow in proportion to the marking that a step has done. If the program makes work as
     /// fast as steps do it, it doubles them until they gain on it.
-    pub(super) fn note_step(&mut self, allowance: &Allowance, stage: Stage) {
-        if stage == Stage::Marking {
+    pub(super) fn note_step(&mut self, allowance: &Allowance, store: &Store) {
+        if store.packed_bytes() > self.ceiling {
+            (self.ceiling, self.patience) = (ceiling_above(store), 0);
+        }
+        if store.stage() == Stage::Marking {
             let earned = self.runway as u128 * allowance.progress as u128 / self.estimate.max(1) as u128;
             let is_late = self.patience < self.estimate / 2 || self.least > 1;
             self.due_at = if is_late { 0 } else { self.due_at.saturating_add(earned as usize) };
@@ -82,6 +88,11 @@ impl Pace {
             self.estimate / 4
         });
     }
+}
+
+/// A heap that grows past this while its garbage is being dropped makes garbage faster than steps drop it.
+fn ceiling_above(store: &Store) -> usize {
+    store.packed_bytes() + (store.packed_bytes() / 4).max(MIN_GROWTH / 16)
 }
 
 fn price_of_rows(store: &Store) -> usize {

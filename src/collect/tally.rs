@@ -42,9 +42,7 @@ impl Tally {
         let rows = || store.rows().filter_map(|id| Some((id, store.lifetimes_of(id)?)));
         // A visit that panicked may have left tallies behind.
         rows().for_each(|(id, row)| _ = tally.owned_elsewhere(store, id, row.counted));
-        for (id, row) in
-            rows().filter(|&(id, _)| store.may_hold(id, |holds| holds.contains(ReferenceKind::Strong)))
-        {
+        for (id, row) in rows().filter(|&(id, _)| store.may_hold_owners(id)) {
             for holder in slots_in(row.live & !row.marked).filter_map(|slot| store.at(id.slot(slot))) {
                 holder.visit(&mut |kind, target| {
                     if kind == ReferenceKind::Strong {

@@ -10,7 +10,7 @@ use super::blocks::Role;
 use super::{Found, Lifetimes, Store};
 use crate::pools::Shape;
 use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
-use crate::reflect::Holds;
+use crate::reflect::{Holds, ReferenceKind};
 use crate::types::Kind;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -86,6 +86,13 @@ impl Store {
             return false;
         };
         row.pool().has_strays() && self.totals.lodgers > 0 || test(self.types.get(kind).holds())
+    }
+
+    /// Whether a row may have an object that holds a `Strong`. One that needs no drop has none to give up.
+    pub(crate) fn may_hold_owners(&self, id: RowId) -> bool {
+        let needs_drop = |kind| self.totals.lodgers > 0 || self.types.get(kind).info().needs_drop();
+        self.may_hold(id, |holds| holds.contains(ReferenceKind::Strong))
+            && self.row(id).kind().is_some_and(needs_drop)
     }
 
     #[inline(always)]

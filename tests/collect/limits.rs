@@ -167,7 +167,7 @@ fn a_cycle_ends_although_the_program_makes_more_work_than_a_step_does() {
             while !heap.collect_step(StepLimit::bytes(KIB), |roots| roots.add(&program)).done {
                 run(&mut heap, &mut program);
                 steps += 1;
-                assert!(steps < 50_000, "program {number}: {:?}", heap.stats());
+                assert!(steps < 2000, "program {number}: {:?}", heap.stats());
             }
             assert!(heap.contains(first) && program.list.is_none_or(|list| heap.contains(list)));
         }
