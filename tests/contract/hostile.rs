@@ -146,6 +146,8 @@ fn lying_visitors_and_panics_anywhere_free_no_owned_object_and_drop_nothing_twic
                 assert_eq!(payload.downcast_ref::<&str>(), Some(&"on purpose"), "seed {seed}, call {call}");
                 panics += 1;
                 heap.verify().unwrap_or_else(|error| panic!("seed {seed}, call {call}, {choice}: {error}"));
+                // Until a sweep that a panic has cut short ends, it hides what a liar has passed off as garbage.
+                while choice >= 96 && catch_unwind(AssertUnwindSafe(|| heap.collect(|_| {}))).is_err() {}
             }
             assert!(owners.iter().all(|(owner, number)| heap[owner].token.number == *number));
         }
