@@ -80,7 +80,7 @@ fn the_manuals_loop_gives_up_soon_when_a_growing_list_also_makes_garbage() {
     struct Cell(Option<Handle<Cell>>, [u64; 4]);
 
     let (mut heap, mut head, mut cycles) = (managed(8 * MIB), None, 0);
-    for number in 0.. {
+    for number in 0..10_000_000 {
         if heap.collection_due() {
             cycles += usize::from(heap.collect_step(StepLimit::bytes(64 * KIB), |it| it.add(&head)).done);
         }

@@ -63,7 +63,7 @@ fn the_step_that_says_no_condemns() {
     let [kept, garbage, revived] = [(); 3].map(|()| chain(&mut heap, 100, None)[0]);
     let (mut is_reached, mut guesses) = (true, 0);
     while is_reached {
-        assert!(heap.contains(garbage));
+        assert!(heap.contains(garbage) && guesses < 100);
         heap.collect_step(TINY, |roots| {
             roots.add(&kept);
             is_reached = roots.reached(garbage);
