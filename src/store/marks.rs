@@ -90,7 +90,8 @@ impl Store {
 
     /// Whether a row may have an object that holds a `Strong`. One that needs no drop has none to give up.
     pub(crate) fn may_hold_owners(&self, id: RowId) -> bool {
-        let needs_drop = |kind| self.totals.lodgers > 0 || self.types.get(kind).info().needs_drop();
+        let may_lodge = || self.totals.lodgers > 0 && self.row(id).pool().has_strays();
+        let needs_drop = |kind| may_lodge() || self.types.get(kind).info().needs_drop();
         self.may_hold(id, |holds| holds.contains(ReferenceKind::Strong))
             && self.row(id).kind().is_some_and(needs_drop)
     }
