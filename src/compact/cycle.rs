@@ -81,6 +81,10 @@ impl Compactor {
     ) -> Compaction {
         let used_before = store.used_bytes();
         store.reclaim();
+        // That leaves holes all over, so it is done only when most blocks are going to move anyway.
+        if store.reclaimable_bytes() > used_before / 8 {
+            store.gather_table();
+        }
         let (meter, mut report) = (&mut Meter::new(StepLimit::NONE), Compaction::default());
         self.begin_blocks(store);
         while matches!(self.phase, Phase::Blocks { .. }) && store.reclaimable_bytes() > 0 {

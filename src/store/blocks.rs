@@ -8,7 +8,8 @@ use super::{Found, Store};
 use crate::error::Error;
 use crate::pools::Shape;
 use crate::reference::{RowId, SlotId, slots_in};
-use crate::region::{Block, GRANULE, HEADER, Region};
+use crate::region::{Block, GRANULE, HEADER, Region, block_bytes};
+use crate::table::Table;
 use crate::types::{Kind, TypeInfo};
 
 const BODY: u32 = 1 << 30;
@@ -192,6 +193,29 @@ impl Store {
         };
         self.totals.taken_bytes = self.totals.taken_bytes.wrapping_add(block.map_or(0, |_| bytes));
         Ok(block)
+    }
+
+    /// Moves the pages of a large table above the last block, as far as there is room.
+    ///
+    /// Every access reads a row. Pages that are strewn over the heap each take an entry of the processor's
+    /// cache of addresses, while those side by side share a few.
+    pub(crate) fn gather_table(&mut self) {
+        const LEAST_PAGES: u32 = 256;
+        let (bytes, pages) = (block_bytes(Table::PAGE_BYTES), self.table.end() / Table::ROWS_PER_PAGE);
+        for page in (0..pages).filter(|_| pages >= LEAST_PAGES) {
+            let Some(old) = self.table.page(page) else { continue };
+            let has_room = self.prepare_top(bytes).is_ok_and(|has_room| has_room);
+            let Some(block) = has_room.then(|| self.region.extend(bytes, Role::Page(page).tag())).flatten()
+            else {
+                return;
+            };
+            // SAFETY: TAGGED: the directory names the new block before the old one is freed.
+            unsafe {
+                self.region.payload(block).copy_from_nonoverlapping(old, Table::PAGE_BYTES);
+                self.table.page_moved(page, self.region.payload(block));
+                self.free_block(self.region.block_at(old));
+            }
+        }
     }
 
     /// Lets the region use `bytes` more above its last block, if there are so many.

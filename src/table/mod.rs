@@ -70,6 +70,7 @@ pub(crate) struct Table {
 }
 
 impl Table {
+    pub(crate) const ROWS_PER_PAGE: u32 = ROWS_PER_PAGE;
     pub(crate) const PAGE_BYTES: usize = size_of::<Page>();
 
     pub(crate) fn new(id: u32) -> Self {
