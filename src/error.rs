@@ -61,6 +61,18 @@ pub enum Error {
     System(SystemError),
     /// The heap was told to fail this request, to test the program.
     Injected { requested: usize },
+    /// The heap holds an object of a type that the schema does not list for this use.
+    NotInSchema { type_name: &'static str },
+    /// An object of this type is out on a lease, so the heap cannot be copied or turned back.
+    StillLeased { type_name: &'static str },
+    /// A restore would remove an object of this type, or its count, and a `Strong` outside the heap owns it.
+    StillOwned { type_name: &'static str },
+    /// An object of this type holds a `Strong` that `visit` shows and `visit_mut` does not, as in a set.
+    HiddenOwner { type_name: &'static str },
+    /// The snapshot was taken of another heap.
+    ForeignSnapshot,
+    /// The snapshot has never been taken, or the last attempt failed half way.
+    EmptySnapshot,
     /// `verify` found that `rule` does not hold, or that a `(cached, counted)` figure is off.
     Corrupt { rule: &'static str, figures: Option<(usize, usize)> },
 }
@@ -143,6 +155,22 @@ impl fmt::Display for Error {
             Self::Settings { problem } => f.write_str(problem),
             Self::System(error) => write!(f, "the system refused memory: {error}"),
             Self::Injected { requested } => write!(f, "injected allocation failure: {requested} B requested"),
+            Self::NotInSchema { type_name } => {
+                write!(f, "the heap holds a {type_name}, which the schema lacks")
+            }
+            Self::StillLeased { type_name } => write!(f, "a {type_name} is leased: drop its lease first"),
+            Self::StillOwned { type_name } => write!(
+                f,
+                "a Strong outside the heap owns a {type_name} that is not counted in the snapshot: drop it first"
+            ),
+            Self::HiddenOwner { type_name } => write!(
+                f,
+                "a {type_name} holds a Strong that visit_mut cannot reach, such as one in a set or in a map's key"
+            ),
+            Self::ForeignSnapshot => f.write_str("the snapshot is of another heap"),
+            Self::EmptySnapshot => {
+                f.write_str("the snapshot is empty: it was never taken, or taking it failed")
+            }
             Self::Corrupt { rule, figures: None } => write!(f, "heap is corrupt: expected that {rule}"),
             Self::Corrupt { rule, figures: Some((cached, counted)) } => {
                 write!(f, "heap is corrupt: {rule}: {cached} on record, {counted} counted")
@@ -218,4 +246,14 @@ pub(crate) fn check(rule: &'static str, holds: bool) -> Result<(), Error> {
 /// For `verify`: a cached figure must equal its recount.
 pub(crate) fn recount(rule: &'static str, cached: usize, counted: usize) -> Result<(), Error> {
     if cached == counted { Ok(()) } else { Err(Error::Corrupt { rule, figures: Some((cached, counted)) }) }
+}
+
+/// A rule of the format that a save does not keep to.
+#[cfg(feature = "serde")]
+pub(crate) struct BrokenRule(pub(crate) &'static str);
+
+/// For `load`: `rule` must hold.
+#[cfg(feature = "serde")]
+pub(crate) fn require(rule: &'static str, holds: bool) -> Result<(), BrokenRule> {
+    if holds { Ok(()) } else { Err(BrokenRule(rule)) }
 }

@@ -10,12 +10,13 @@
 //! | write one type while reading the others | [`Heap::split_mut`] |
 //! | keep a hash map or a trait object | [`Map`], [`dyn_object!`] |
 //! | keep something at a fixed address | [`Heap::lease`], [`fixed`] |
+//! | roll back, or save and load | [`Schema`], [`Heap::snapshot`], [`Heap::restore`] |
 //! | find a leak or size a budget | [`inspect`], [`Heap::stats`] |
 //!
 //! | Feature | Adds |
 //! |---|---|
 //! | `std` (default) | OS pages, limits in time, the recorder, `Tracked` and `Guarded`. Without it the crate needs only `alloc`. |
-//! | `serde` | `Serialize` for the reports |
+//! | `serde` | `Heap::save` and `HeapBuilder::load`, both serde traits for the references, and `Serialize` for the reports |
 //! | `rayon` | `par_iter` and `par_iter_mut` on a [`View`] |
 //! | `glam` | [`Object`] for glam's types |
 //! | `asan` | marks for AddressSanitizer; links only with `-Zsanitizer=address` |
@@ -55,7 +56,10 @@ pub use heap::{
     AnyReference, Array, Byte, Cursor, Disjoint, Faults, Group, Heap, HeapBuilder, Iter, IterMut, Stats,
 };
 pub use heap::{ByContent, MapKey, Reader};
+pub use heap::{Cloned, Copied, Schema, Snapshot};
 pub use heap::{Rest, View};
+#[cfg(feature = "serde")]
+pub use heap::{SaveError, Saved};
 pub use map::Map;
 pub use memory::SystemError;
 #[cfg(all(feature = "std", any(unix, windows)))]
@@ -103,6 +107,9 @@ mod guides {
     struct MapsAndTraits;
     #[doc = include_str!("../docs/references-and-lifetimes.md")]
     struct ReferencesAndLifetimes;
+    #[cfg(feature = "serde")]
+    #[doc = include_str!("../docs/rollback-and-saves.md")]
+    struct RollbackAndSaves;
     #[doc = include_str!("../docs/scripting.md")]
     struct Scripting;
 }

@@ -64,6 +64,11 @@ impl Compactor {
         }
     }
 
+    /// Notes that objects, or the places in their links, have changed outside a compaction.
+    pub(crate) fn outdate_links(&mut self) {
+        self.links_are_stale = true;
+    }
+
     pub(crate) fn tally(&self) -> Tally {
         self.tally
     }

@@ -7,11 +7,13 @@
 //! exactly if its bit in `open` is set. Vacant racks have none, and are on the `vacant` list.
 
 mod loans;
+mod queue;
 
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 pub(crate) use loans::{Loan, LoanId};
+pub(crate) use queue::Released;
 
 use crate::error::{Error, check, recount};
 use crate::hint::ones;

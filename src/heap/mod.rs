@@ -17,6 +17,10 @@ mod map;
 mod reach;
 mod release;
 mod replace;
+#[cfg(feature = "serde")]
+mod save;
+mod schema;
+mod snapshot;
 mod split;
 mod stats;
 mod upcast;
@@ -34,6 +38,10 @@ pub use iterate::{Cursor, Iter, IterMut};
 pub use map::{ByContent, MapKey, Reader};
 pub use reach::AnyReference;
 pub use release::Group;
+#[cfg(feature = "serde")]
+pub use save::{SaveError, Saved};
+pub use schema::{Cloned, Copied, Schema};
+pub use snapshot::Snapshot;
 pub use split::{Rest, View};
 pub use stats::Stats;
 

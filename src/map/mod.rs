@@ -12,6 +12,7 @@
 //! any piece of the run. Only `Drop` and `Object` ever see such a piece.
 //! WHOLE: every other map ends in a header, starts with `len` entries, and has one bucket for each of them.
 
+mod copy;
 mod group;
 mod hasher;
 mod index;

@@ -1,6 +1,7 @@
 //! Where the bytes come from.
 
 mod arena;
+mod buffer;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub mod pages;
 pub(crate) mod poison;
@@ -9,4 +10,5 @@ pub(crate) mod poison;
 mod system;
 
 pub(crate) use arena::{Arena, Backing, HugePages, Residence};
+pub(crate) use buffer::Buffer;
 pub use system::SystemError;

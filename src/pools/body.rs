@@ -110,7 +110,7 @@ pub(crate) enum Reason {
 }
 
 /// A body that is yet to be made.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Plan {
     shape: Shape,
     block_bytes: usize,

@@ -92,6 +92,12 @@ impl Format {
         Self { flags: self.flags & !(note as u8) | if is_set { note as u8 } else { 0 }, ..self }
     }
 
+    /// All that decides how the slots are laid out.
+    #[inline]
+    pub(crate) fn without_notes(self) -> Self {
+        Self { flags: self.flags & (GROUPED | RAGGED | WIDE | LARGE), ..self }
+    }
+
     /// The same format with a group for each slot.
     pub(crate) fn grouped(self) -> Self {
         Self { flags: self.flags | GROUPED | RAGGED, ..self }

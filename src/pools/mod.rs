@@ -12,6 +12,7 @@
 //! are initialised, and so are the groups of the live slots if its format has any.
 
 mod body;
+mod copy;
 mod format;
 mod rebuild;
 mod word;
@@ -20,6 +21,7 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
 pub(crate) use body::{Body, Label, Lodging, Plan, Reason, Shape};
+pub(crate) use copy::LoosePool;
 pub(crate) use format::Format;
 use format::Note;
 pub(crate) use word::{Cell, State, Word};

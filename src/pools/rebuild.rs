@@ -84,7 +84,7 @@ impl View<&mut Pool> {
 }
 
 /// The runs of neighbours in a set of slots, the highest first.
-fn runs_from_top(mut set: u64) -> impl Iterator<Item = core::ops::Range<u32>> {
+pub(super) fn runs_from_top(mut set: u64) -> impl Iterator<Item = core::ops::Range<u32>> {
     core::iter::from_fn(move || {
         let end = set.checked_ilog2()? + 1;
         let start = end - (set << (u64::BITS - end)).leading_ones();

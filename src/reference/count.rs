@@ -72,6 +72,11 @@ impl Shared {
         self.queues[queue as usize].load(Relaxed) != END
     }
 
+    /// The number of a queue's first count, which stays on it.
+    pub(crate) fn first_queued(&self, queue: Queue) -> Option<u32> {
+        Some(self.queues[queue as usize].load(Acquire)).filter(|&first| first != END)
+    }
+
     /// Empties a queue and returns the number of its first count. [`Count::next_queued`] leads to the rest.
     #[inline]
     pub(crate) fn take_queue(&self, queue: Queue) -> Option<u32> {

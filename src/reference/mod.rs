@@ -5,6 +5,8 @@ mod handle;
 mod lease;
 mod link;
 mod place;
+#[cfg(feature = "serde")]
+mod serde;
 mod short;
 mod slot;
 mod strong;
@@ -16,6 +18,7 @@ pub use link::{AnyLink, Link};
 pub(crate) use place::Place;
 pub use short::ShortHandle;
 pub(crate) use slot::{RowId, SLOTS, SlotId, slots_in};
+pub(crate) use strong::AnyStrong;
 pub use strong::Strong;
 
 /// A typed reference that a heap can follow: [`Handle`], [`Link`], [`Weak`] or `&`[`Strong`].

@@ -1,15 +1,76 @@
 //! The counted owner.
 
-use core::mem::ManuallyDrop;
+use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::{AnyHandle, Count, Handle, Queue, Rack, compare_by_handle};
+
+/// A [`Strong`] without its type. Other crates cannot name it.
+pub struct AnyStrong {
+    handle: AnyHandle,
+    /// `None` while it is unbound, and so owns nothing.
+    rack: Option<NonNull<Rack>>,
+}
+
+// SAFETY: an owner reaches only its atomic count, never the object.
+unsafe impl Send for AnyStrong {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for AnyStrong {}
+
+impl AnyStrong {
+    /// # Safety
+    /// `count` is that of the handle's slot, and includes one owner that nobody else will remove.
+    #[inline]
+    pub(crate) unsafe fn new(handle: AnyHandle, count: Count) -> Self {
+        Self { handle, rack: Some(count.rack()) }
+    }
+
+    #[inline]
+    pub(crate) fn handle(&self) -> AnyHandle {
+        self.handle
+    }
+
+    #[inline]
+    pub(crate) fn is_bound(&self) -> bool {
+        self.rack.is_some()
+    }
+
+    /// `count` is of the same slot of some row.
+    #[inline]
+    pub(crate) fn is_bound_to(&self, count: Count) -> bool {
+        self.rack == Some(count.rack())
+    }
+
+    /// Moves the ownership out, and leaves this unbound.
+    #[inline]
+    pub(crate) fn take(&mut self) -> Self {
+        Self { handle: self.handle, rack: self.rack.take() }
+    }
+
+    #[inline]
+    fn count(&self) -> Option<Count> {
+        Some(Count::new(self.rack?, self.handle.slot().in_row()))
+    }
+}
+
+impl Drop for AnyStrong {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(count) = self.count() {
+            // SAFETY: HELD by this owner, which ends here.
+            unsafe { count.remove_owner(Queue::Released) }
+        }
+    }
+}
 
 /// A counted owner of an object: 16 bytes, also in an `Option`.
 ///
 /// Cloning and dropping cost one atomic operation, need no access to the heap and work on any thread,
 /// also after the heap is gone. Once the last owner is dropped, the next
 /// [`reclaim`](crate::Heap::reclaim) or compaction drops the object.
+///
+/// One that has been deserialized is *unbound*: it names its object as a handle does, and owns nothing. Loading
+/// a heap binds those inside it, and [`share`](crate::Heap::share) makes an owner from any other.
 ///
 /// ```
 /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -23,22 +84,20 @@ use super::{AnyHandle, Count, Handle, Queue, Rack, compare_by_handle};
 /// assert!(!heap.contains(handle));
 /// # Ok::<(), snugheap::Error>(())
 /// ```
-pub struct Strong<T: ?Sized> {
-    handle: Handle<T>,
-    rack: NonNull<Rack>,
-}
-
-// SAFETY: a `Strong` reaches only its atomic count, never the object.
-unsafe impl<T: ?Sized> Send for Strong<T> {}
-// SAFETY: as for `Send`.
-unsafe impl<T: ?Sized> Sync for Strong<T> {}
+pub struct Strong<T: ?Sized>(AnyStrong, PhantomData<fn() -> *const T>);
 
 impl<T: ?Sized> Strong<T> {
     /// # Safety
     /// `count` is the handle's, and includes one owner that nobody else will remove.
     #[inline]
     pub(crate) unsafe fn new(handle: Handle<T>, count: Count) -> Self {
-        Self { handle, rack: count.rack() }
+        // SAFETY: the caller's promise.
+        Self(unsafe { AnyStrong::new(handle.any(), count) }, PhantomData)
+    }
+
+    #[cfg(feature = "serde")]
+    pub(super) fn unbound(handle: Handle<T>) -> Self {
+        Self(AnyStrong { handle: handle.any(), rack: None }, PhantomData)
     }
 
     /// A handle to the object, which does not keep it alive.
@@ -51,10 +110,10 @@ impl<T: ?Sized> Strong<T> {
     /// ```
     #[inline]
     pub fn handle(&self) -> Handle<T> {
-        self.handle
+        self.any().typed()
     }
 
-    /// How many owners the object has at this moment.
+    /// How many owners the object has at this moment, or zero if this one is unbound.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;
@@ -65,24 +124,23 @@ impl<T: ?Sized> Strong<T> {
     #[inline]
     pub fn owners(&self) -> usize {
         // SAFETY: HELD by this owner.
-        unsafe { self.count().owners() }
+        self.0.count().map_or(0, |count| unsafe { count.owners() })
     }
 
     /// Claims another type for the object. Each access checks the claim.
     #[inline]
     pub(crate) fn typed<U: ?Sized>(self) -> Strong<U> {
-        let owner = ManuallyDrop::new(self);
-        Strong { handle: owner.any().typed(), rack: owner.rack }
+        Strong(self.0, PhantomData)
+    }
+
+    #[inline]
+    pub(crate) fn as_any_mut(&mut self) -> &mut AnyStrong {
+        &mut self.0
     }
 
     #[inline]
     fn any(&self) -> AnyHandle {
-        self.handle.any()
-    }
-
-    #[inline]
-    fn count(&self) -> Count {
-        Count::new(self.rack, self.any().slot().in_row())
+        self.0.handle
     }
 }
 
@@ -91,17 +149,11 @@ impl<T: ?Sized> Clone for Strong<T> {
     /// If the object has 400 million owners already.
     #[inline]
     fn clone(&self) -> Self {
-        // SAFETY: HELD by this owner; the clone is the owner that was added.
-        unsafe { self.count().add_owner() };
-        Self { handle: self.handle, rack: self.rack }
-    }
-}
-
-impl<T: ?Sized> Drop for Strong<T> {
-    #[inline]
-    fn drop(&mut self) {
-        // SAFETY: HELD by this owner, which ends here.
-        unsafe { self.count().remove_owner(Queue::Released) }
+        if let Some(count) = self.0.count() {
+            // SAFETY: HELD by this owner; the clone is the owner that was added.
+            unsafe { count.add_owner() };
+        }
+        Self(AnyStrong { handle: self.0.handle, rack: self.0.rack }, PhantomData)
     }
 }
 

@@ -51,7 +51,7 @@ impl Identity {
             Role::Composite | Role::Lock => 1,
             Role::Reference(ReferenceKind::Strong) => 2,
             Role::Open => 3,
-            Role::Reference(_) | Role::Unknown => return Self::BLANK,
+            Role::Reference(_) | Role::Unknown | Role::Plain => return Self::BLANK,
         };
         Self::BLANK
             .with_value(role)
@@ -116,7 +116,7 @@ impl Search {
             Role::Composite | Role::Lock => owned,
             Role::Reference(ReferenceKind::Strong) => true,
             Role::Open => return true,
-            Role::Reference(_) | Role::Unknown => return false,
+            Role::Reference(_) | Role::Unknown | Role::Plain => return false,
         };
         self.reaches_root(P::A::IDENTITY, P::A::parts, owned)
             || self.reaches_root(P::B::IDENTITY, P::B::parts, owned)

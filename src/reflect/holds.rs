@@ -158,6 +158,7 @@ fn expand<T: Object + ?Sized, const IS_LOCKED: bool>(queue: &mut Queue<'_>) -> H
 fn expand_parts<P: Parts, const IS_LOCKED: bool>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {
     match P::ROLE {
         Role::Unknown | Role::Open => Holds::EVERYTHING,
+        Role::Plain => Holds::NOTHING,
         Role::Reference(kind) if IS_LOCKED => Holds(Holds::only(kind).0 | Holds::CHANGES_WHILE_SHARED),
         Role::Reference(kind) => Holds::only(kind),
         Role::Lock => {

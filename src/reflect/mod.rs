@@ -8,12 +8,14 @@ mod holds;
 mod impls;
 mod object;
 mod parts;
+mod stillness;
 mod traits;
 mod visitor;
 
 pub use field::Field;
 pub use holds::Holds;
 pub use object::Object;
+pub(crate) use stillness::is_still;
 pub(crate) use traits::Cast;
 pub use traits::{DynObject, Implements};
 pub use visitor::{ReferenceKind, Visitor, VisitorMut};

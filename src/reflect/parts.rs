@@ -9,8 +9,10 @@ use super::{Object, ReferenceKind};
 /// What a type is to a search of the graph.
 #[derive(Clone, Copy)]
 pub enum Role {
-    /// A leaf, or a hand-written impl: there is nothing more to see.
+    /// An atomic, or a hand-written impl: there is nothing more to see.
     Unknown,
+    /// A standard leaf that changes only through a mutable borrow.
+    Plain,
     /// A trait object, which may be of any type at all.
     Open,
     /// Values hold values of the part types, inline or in memory of their own.
@@ -47,6 +49,7 @@ macro_rules! marker_parts {
 /// The parts of a trait object.
 pub struct AnyType;
 pub(super) struct Unknown;
+pub(super) struct IsPlain;
 pub(super) struct IsHandle;
 pub(super) struct IsLink;
 pub(super) struct IsWeak;
@@ -58,6 +61,7 @@ pub(super) struct Locks<T: ?Sized>(pub(super) PhantomData<T>);
 marker_parts!([T: Object + ?Sized] Locks<T>, Role::Lock, T);
 marker_parts!([] AnyType, Role::Open, ());
 marker_parts!([] Unknown, Role::Unknown, ());
+marker_parts!([] IsPlain, Role::Plain, ());
 marker_parts!([] IsHandle, Role::Reference(ReferenceKind::Handle), ());
 marker_parts!([] IsLink, Role::Reference(ReferenceKind::Link), ());
 marker_parts!([] IsWeak, Role::Reference(ReferenceKind::Weak), ());

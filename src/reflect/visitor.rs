@@ -1,6 +1,6 @@
 //! The callbacks that an object shows its references to.
 
-use crate::reference::{AnyHandle, AnyLink};
+use crate::reference::{AnyHandle, AnyLink, AnyStrong};
 
 /// The type of a reference that a [`Visitor`] is shown.
 ///
@@ -65,6 +65,10 @@ impl<F: FnMut(ReferenceKind, AnyHandle)> Visitor for F {
 pub trait VisitorMut {
     /// Called once for each link, whether its target is live or stale.
     fn link(&mut self, link: &mut AnyLink);
+
+    /// Called once for each `Strong`, which a snapshot unbinds, and a restore or a load binds.
+    #[doc(hidden)]
+    fn owner(&mut self, _: &mut AnyStrong) {}
 
     /// Whether a collection should show its next `items`. A step says no once it has spent its limit, and
     /// the links that are left out still work. A long collection asks every few dozen items.

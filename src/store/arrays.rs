@@ -230,6 +230,7 @@ impl Found<&mut Store> {
             return;
         };
         let (slot, bytes) = (self.site.slot(), capacity * self.info().item_bytes);
+        self.store.journal.note_write(slot);
         let (before, slot_bytes) = (self.store.charge_of(&self.site), self.site.cell.slot_bytes());
         if !self.is_large() && bytes <= slot_bytes {
             self.store.recharge(slot, before, charge(slot_bytes, 0));

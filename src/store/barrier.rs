@@ -9,6 +9,7 @@ impl Store {
     /// Notes that the object in a slot is about to be borrowed mutably. It moves nothing.
     #[inline(always)]
     pub(super) fn note_write(&mut self, slot: SlotId) {
+        self.journal.note_write(slot);
         if self.marks.stage == Stage::Marking {
             self.look_again_at(slot);
         }
@@ -17,6 +18,7 @@ impl Store {
     /// The same for every object of a type.
     #[inline(always)]
     pub(crate) fn note_writes(&mut self, info: &TypeInfo) {
+        self.note_written_type(info);
         if self.marks.stage == Stage::Marking {
             self.types.find(info.id).into_iter().for_each(|kind| self.look_again_at_all(kind));
         }

@@ -262,7 +262,13 @@ impl Store {
     /// The end of the last block that could fit below the counts.
     #[inline]
     fn region_ceiling(&self) -> usize {
-        let end = (self.arena.len() - self.counts.bytes()).min(Region::MAX_END);
+        self.region_ceiling_below(self.counts.bytes())
+    }
+
+    /// The same if the counts took `counts_bytes`, which are fewer than the arena has.
+    #[inline]
+    pub(super) fn region_ceiling_below(&self, counts_bytes: usize) -> usize {
+        let end = (self.arena.len() - counts_bytes).min(Region::MAX_END);
         (end + HEADER) / GRANULE * GRANULE - HEADER
     }
 }

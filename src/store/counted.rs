@@ -110,11 +110,7 @@ impl Store {
         if self.close_a_parked_row() {
             return Some(Reclaimed::default());
         }
-        let Some((slot, keeps_rack)) = self.counts.close_released() else { return self.close_a_loan() };
-        if !keeps_rack {
-            self.pool_mut(slot.row()).set_rack(None);
-            self.update_region_limit();
-        }
+        let Some(slot) = self.close_a_released_count() else { return self.close_a_loan() };
         let lifetimes = self.lifetimes(self.row(slot.row()));
         if lifetimes.managed & slot.bit() == 0 && self.release_home(slot, None) {
             return Some(Reclaimed { objects: 1, dropped_item_bytes: 0 });
@@ -131,6 +127,17 @@ impl Store {
         }
         let dropped = found.release_in_pieces(most_bytes);
         Some(Reclaimed { objects: dropped.iter().len(), dropped_item_bytes: dropped.unwrap_or(0) })
+    }
+
+    /// Returns the slot, which it leaves as it is.
+    #[inline]
+    pub(super) fn close_a_released_count(&mut self) -> Option<SlotId> {
+        let (slot, keeps_rack) = self.counts.close_released()?;
+        if !keeps_rack {
+            self.pool_mut(slot.row()).set_rack(None);
+            self.update_region_limit();
+        }
+        Some(slot)
     }
 
     /// Drops some items of the dying object, and frees it after the last.

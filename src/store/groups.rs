@@ -5,7 +5,11 @@
 //! CAPPED: the first `len` caps are initialised and sorted by group, and each has the sum of its objects'
 //! charges. A pool that holds such an object says so, which keeps it off the fast path.
 
+mod image;
+
 use core::ptr::NonNull;
+
+pub(super) use image::GroupsImage;
 
 use super::blocks::Role;
 use super::found::Site;
@@ -149,6 +153,7 @@ impl Store {
             if found.group() != group {
                 store.check_cap(group, charge)?;
                 store.allow_group(slot, group)?;
+                store.journal.note_write(slot);
                 store.recharge(slot, charge, 0);
                 store.put_in_group(slot, group);
                 store.recharge(slot, 0, charge);

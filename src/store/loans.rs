@@ -42,6 +42,7 @@ impl Store {
                 // SAFETY: the block is new, and has the planned size.
                 unsafe { store.reach_mut(handle, None)?.visit_body(block, plan) };
             }
+            store.journal.note_write(handle.slot());
             let site = store.find(handle, None)?.site;
             let away = site.away.expect("the object has a body");
             let loan = Loan { block: Some(away.block), notes: [handle.generation(), 0] };

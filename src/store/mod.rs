@@ -18,6 +18,7 @@ mod closing;
 mod counted;
 mod found;
 mod groups;
+mod image;
 mod lens;
 mod loans;
 mod marks;
@@ -47,6 +48,9 @@ pub(crate) use blocks::Extent;
 pub(crate) use bookmark::Bookmark;
 pub(crate) use claim::{Request, Vacancy};
 pub(crate) use found::Found;
+pub(crate) use image::{CloneItems, Copier, Image};
+#[cfg(feature = "serde")]
+pub(crate) use image::{Draft, Outline, Shell};
 use lens::Lens;
 pub(crate) use marks::Stage;
 pub(crate) use moves::{Cargo, Lane, Stop};
@@ -71,6 +75,7 @@ use crate::table::{Row, Table};
 use crate::types::Types;
 use counted::Remains;
 use groups::Groups;
+use image::Journal;
 use marks::Marks;
 use parked::Parked;
 use usage::Totals;
@@ -111,6 +116,7 @@ pub(crate) struct Store {
     /// How many leased objects have been freed, and wait for their leases to end.
     doomed_loans: usize,
     parked: Parked,
+    journal: Journal,
     observer: Option<Box<dyn Observer>>,
     /// Whether the program's settings let calls skip their [`Room`].
     allows_fast_paths: bool,
@@ -146,6 +152,7 @@ impl Store {
             dying: None,
             doomed_loans: 0,
             parked: Parked::NONE,
+            journal: Journal::default(),
             observer: None,
             marks: Marks::NEW,
             allows_fast_paths: true,

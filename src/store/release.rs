@@ -285,6 +285,7 @@ impl Found<&mut Store> {
     pub(super) fn leave_slot(self) -> Option<super::found::Away> {
         let is_counted = self.count().is_some();
         let Self { store, site } = self;
+        store.journal.note_write(site.slot());
         store.types.ledger(site.kind).roster.objects -= 1;
         store.recharge(site.slot(), store.charge_of(&site), 0);
         // SAFETY: the object is given up, and only it referred to its proxy.

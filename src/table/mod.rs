@@ -7,6 +7,9 @@
 //! Their [`Notes`] follow, after `capacity` pointers.
 
 mod grey;
+mod image;
+#[cfg(feature = "serde")]
+mod lists;
 mod parked;
 mod row;
 mod rows;
@@ -15,6 +18,9 @@ mod verify;
 use core::ops::Deref;
 use core::ptr::NonNull;
 
+pub(crate) use image::{RowState, TableImage};
+#[cfg(feature = "serde")]
+pub(crate) use lists::TableDraft;
 use row::GENERATION_STEP;
 pub(crate) use row::Row;
 pub(crate) use rows::Rows;
@@ -150,8 +156,11 @@ impl Table {
 
     /// The size of the directory that is needed before the table reaches further, if this one is full.
     pub(crate) fn next_directory_bytes(&self) -> Option<usize> {
-        (self.len == self.capacity)
-            .then(|| self.next_capacity() * (size_of::<NonNull<Page>>() + size_of::<Notes>()))
+        (self.len == self.capacity).then(|| Self::directory_bytes_for(self.next_capacity()))
+    }
+
+    fn directory_bytes_for(capacity: usize) -> usize {
+        capacity * (size_of::<NonNull<Page>>() + size_of::<Notes>())
     }
 
     /// Moves the directory to `memory`, and returns where it was.
@@ -159,15 +168,24 @@ impl Table {
     /// # Safety
     /// `memory` is aligned, has the size that is needed, and is ours until the directory next moves.
     pub(crate) unsafe fn grow_directory(&mut self, memory: NonNull<u8>) -> Option<NonNull<u8>> {
-        let (old, capacity) = (core::mem::replace(&mut self.directory, memory.cast()), self.next_capacity());
+        let old = self.directory;
+        // SAFETY: the caller's promise.
+        unsafe { self.move_directory(memory, self.next_capacity()) };
+        (self.len > 0).then_some(old.cast())
+    }
+
+    /// # Safety
+    /// `memory` is aligned, has room for `capacity` pages, and is ours until the directory next moves. It lies
+    /// apart from the directory, or is the same and `capacity` is no larger. That is at least the length.
+    unsafe fn move_directory(&mut self, memory: NonNull<u8>, capacity: usize) {
+        let old = core::mem::replace(&mut self.directory, memory.cast());
         // SAFETY: the caller's promise.
         unsafe {
-            self.directory.copy_from_nonoverlapping(old, self.len);
+            self.directory.copy_from(old, self.len);
             let notes = old.add(self.capacity).cast::<Notes>();
-            self.directory.add(capacity).cast::<Notes>().copy_from_nonoverlapping(notes, self.len);
+            self.directory.add(capacity).cast::<Notes>().copy_from(notes, self.len);
         }
         self.capacity = capacity;
-        (self.len > 0).then_some(old.cast())
     }
 
     /// Adds the page that is needed, after any directory.

@@ -19,7 +19,7 @@ pub(crate) struct Row {
     /// `None` while the row is free.
     pub(super) kind: Option<Kind>,
     /// That of every object, unless the pool has one for each slot.
-    group: u16,
+    pub(super) group: u16,
     pub(super) next_generation: u32,
     pub(super) live: u64,
     /// Its neighbours on its shelf, or among the free rows. The first of a list has no valid `previous`.

@@ -5,6 +5,7 @@
 //! is made only on a processor that has a [`Popcount`].
 
 mod catalog;
+mod image;
 mod info;
 
 use core::any::TypeId;
@@ -14,6 +15,9 @@ use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
 pub(crate) use catalog::Catalog;
+#[cfg(feature = "serde")]
+pub(crate) use image::TypeState;
+pub(crate) use image::TypesImage;
 pub(crate) use info::Items;
 pub(crate) use info::sealed::Layout;
 pub use info::{Storable, TypeInfo};
@@ -247,8 +251,11 @@ impl Types {
 
     /// The size of the index that is needed before another type is added, if this one is full.
     pub(crate) fn next_index_bytes(&self) -> Option<usize> {
-        let bytes = |capacity| capacity * (size_of::<NonNull<Record>>() + 2 * size_of::<Option<Kind>>());
-        (self.len == self.capacity).then(|| bytes(self.next_capacity()))
+        (self.len == self.capacity).then(|| Self::index_bytes_for(self.next_capacity()))
+    }
+
+    fn index_bytes_for(capacity: usize) -> usize {
+        capacity * (size_of::<NonNull<Record>>() + 2 * size_of::<Option<Kind>>())
     }
 
     /// Moves the index to `memory`, and returns where it was.
@@ -256,15 +263,24 @@ impl Types {
     /// # Safety
     /// `memory` is aligned, has [`Self::next_index_bytes`], and is ours until the index next moves.
     pub(crate) unsafe fn grow_index(&mut self, memory: NonNull<u8>) -> Option<NonNull<u8>> {
+        let old = self.index;
+        // SAFETY: the caller's promise.
+        unsafe { self.move_index(memory, self.next_capacity()) };
+        (self.len > 0).then_some(old.cast())
+    }
+
+    /// # Safety
+    /// `memory` is aligned, has room for `capacity` types, and is ours until the index next moves. That is zero
+    /// or a power of two, and at least the length.
+    unsafe fn move_index(&mut self, memory: NonNull<u8>, capacity: usize) {
         let old = core::mem::replace(&mut self.index, memory.cast());
-        self.capacity = self.next_capacity();
+        self.capacity = capacity;
         // SAFETY: the caller's promise. Zeros are empty buckets.
         unsafe {
-            self.index.copy_from_nonoverlapping(old, self.len);
+            self.index.copy_from(old, self.len);
             self.index.add(self.capacity).cast::<Option<Kind>>().write_bytes(0, 2 * self.capacity);
         }
         self.kinds().for_each(|kind| self.add_to_buckets(kind));
-        (self.len > 0).then_some(old.cast())
     }
 
     /// The kind that [`Self::add`] gives next.

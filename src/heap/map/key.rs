@@ -108,6 +108,7 @@ impl<Q: Hash + Eq + ?Sized, K: Borrow<Q>> MapKey<K> for Q {
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 #[derive(Clone, Copy, Debug, crate::Object)]
+#[cfg_attr(feature = "serde", derive(serde::Serialize, serde::Deserialize), serde(transparent))]
 pub struct ByContent<R>(pub R);
 
 macro_rules! keys_by_content {

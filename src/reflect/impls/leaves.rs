@@ -11,6 +11,15 @@ macro_rules! integers {
     ($($integer:ty),*) => { leaves!($($integer, NonZero<$integer>),*); };
 }
 
+/// Implements `Object` with no word on the parts, so that a snapshot expects changes behind a shared borrow.
+macro_rules! atomics {
+    ($($atomic:ty),*) => {$(
+        impl Object for $atomic {
+            const LEAF: bool = true;
+        }
+    )*};
+}
+
 integers!(u8, u16, u32, u64, u128, usize, i8, i16, i32, i64, i128, isize);
 leaves!((), bool, char, f32, f64);
 leaves!(str, &'static str, alloc::string::String, Cow<'static, str>);
@@ -23,15 +32,17 @@ leaves!(core::net::SocketAddr, core::net::SocketAddrV4, core::net::SocketAddrV6)
 leaves!(slotmap::DefaultKey);
 
 #[cfg(target_has_atomic = "8")]
-leaves!(atomic::AtomicBool, atomic::AtomicU8, atomic::AtomicI8);
+atomics!(atomic::AtomicBool, atomic::AtomicU8, atomic::AtomicI8);
 #[cfg(target_has_atomic = "16")]
-leaves!(atomic::AtomicU16, atomic::AtomicI16);
+atomics!(atomic::AtomicU16, atomic::AtomicI16);
 #[cfg(target_has_atomic = "32")]
-leaves!(atomic::AtomicU32, atomic::AtomicI32);
+atomics!(atomic::AtomicU32, atomic::AtomicI32);
 #[cfg(target_has_atomic = "64")]
-leaves!(atomic::AtomicU64, atomic::AtomicI64);
+atomics!(atomic::AtomicU64, atomic::AtomicI64);
 #[cfg(target_has_atomic = "ptr")]
-leaves!(atomic::AtomicUsize, atomic::AtomicIsize, alloc::sync::Arc<str>, alloc::sync::Arc<[u8]>);
+atomics!(atomic::AtomicUsize, atomic::AtomicIsize);
+#[cfg(target_has_atomic = "ptr")]
+leaves!(alloc::sync::Arc<str>, alloc::sync::Arc<[u8]>);
 
 #[cfg(feature = "std")]
 leaves!(std::path::Path, &'static std::path::Path, std::path::PathBuf, std::ffi::OsStr, std::ffi::OsString);
@@ -48,6 +59,8 @@ where
     Self: Send + Sync,
 {
     const LEAF: bool = true;
+
+    no_parts!();
 }
 
 /// Implements `Object` for function pointers with these arguments, and with each shorter list.
@@ -55,6 +68,8 @@ macro_rules! function_pointers {
     ($($first:ident $($rest:ident)*)?) => {
         impl<R: 'static, $($first: 'static, $($rest: 'static),*)?> Object for fn($($first, $($rest),*)?) -> R {
             const LEAF: bool = true;
+
+            no_parts!();
         }
         $(function_pointers!($($rest)*);)?
     };

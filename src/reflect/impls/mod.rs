@@ -1,10 +1,21 @@
 //! `Object` for types that cannot derive it.
 
+/// States that a type holds neither references nor anything that changes behind a shared borrow.
+macro_rules! no_parts {
+    () => {
+        fn parts() -> impl $crate::reflect::parts::Parts {
+            $crate::reflect::parts::IsPlain
+        }
+    };
+}
+
 /// Implements `Object` for types that hold no references.
 macro_rules! leaves {
     ($($leaf:ty),* $(,)?) => {$(
         impl $crate::reflect::Object for $leaf {
             const LEAF: bool = true;
+
+            no_parts!();
         }
     )*};
 }

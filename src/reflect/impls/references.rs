@@ -72,6 +72,11 @@ impl<T: Object + ?Sized> Object for Strong<T> {
         visitor.reference(ReferenceKind::Strong, self.handle().into());
     }
 
+    #[inline]
+    fn visit_mut(&mut self, visitor: &mut dyn VisitorMut) {
+        visitor.owner(self.as_any_mut());
+    }
+
     fn parts() -> impl Parts {
         Owns::<T>(PhantomData)
     }
