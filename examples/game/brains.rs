@@ -1,5 +1,6 @@
 //! How units decide where to go: objects of different types behind one trait.
 
+use serde::{Deserialize, Serialize};
 use snugheap::{DynObject, Object};
 
 use crate::objects::{Point, Unit};
@@ -11,7 +12,7 @@ pub trait Brain: DynObject {
 snugheap::dyn_object!(dyn Brain);
 
 /// Makes for the camera.
-#[derive(Clone, Copy, Object)]
+#[derive(Clone, Copy, Object, Serialize, Deserialize)]
 #[object(implements(dyn Brain))]
 pub struct Hunter;
 
@@ -22,7 +23,7 @@ impl Brain for Hunter {
 }
 
 /// Stands still until it is hurt, and then runs from the camera.
-#[derive(Clone, Copy, Object)]
+#[derive(Clone, Copy, Object, Serialize, Deserialize)]
 #[object(implements(dyn Brain))]
 pub struct Coward {
     pub flees_below: i32,

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use snugheap::{Error, Heap};
 
 use crate::objects::{Arrow, Point, Spark, Unit};
-use crate::world::{SPARKS, TILES, World};
+use crate::world::{SPARKS, SQUADS_IN_A_CHUNK, TILES, World};
 
 const SHOTS_IN_A_FRAME: usize = 300;
 const ARROW_SPEED: i32 = 200;
@@ -39,7 +39,7 @@ fn march(world: &World, heap: &mut Heap) {
 
 /// Random units shoot at others of their chunk. This allocates, so it cannot run in a split.
 fn shoot(world: &mut World, heap: &mut Heap) -> Result<(), Error> {
-    for _ in 0..SHOTS_IN_A_FRAME {
+    for _ in 0..(SHOTS_IN_A_FRAME * world.squads_in_a_chunk).div_ceil(SQUADS_IN_A_CHUNK) {
         let chunks = &heap[world.chunks];
         let (_, &chunk) =
             chunks.get_index(world.rng.u32(..chunks.len() as u32) as usize).expect("it is in range");

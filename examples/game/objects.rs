@@ -1,5 +1,6 @@
 //! The game's objects. `Strong` owns, and a `Handle` goes stale when its object is freed.
 
+use serde::{Deserialize, Serialize};
 use snugheap::{Handle, Object, Strong};
 
 use crate::brains::Brain;
@@ -7,7 +8,7 @@ use crate::brains::Brain;
 pub type Point = [i32; 2];
 
 /// What all the units of one sort share.
-#[derive(Clone, Object)]
+#[derive(Clone, Object, Serialize, Deserialize)]
 pub struct Class {
     pub name: Handle<str>,
     pub speed: i32,
@@ -16,7 +17,7 @@ pub struct Class {
 }
 
 /// A square of the map. It and all that it brings are in one group, so one call unloads them.
-#[derive(Clone, Object)]
+#[derive(Clone, Object, Serialize, Deserialize)]
 pub struct Chunk {
     pub column: i32,
     pub name: Handle<str>,
@@ -26,7 +27,7 @@ pub struct Chunk {
     pub garrison: Handle<[Handle<Unit>]>,
 }
 
-#[derive(Clone, Object)]
+#[derive(Clone, Object, Serialize, Deserialize)]
 pub struct Unit {
     pub class: Handle<Class>,
     pub chunk: Handle<Chunk>,
@@ -36,13 +37,13 @@ pub struct Unit {
     pub inventory: Strong<Inventory>,
 }
 
-#[derive(Clone, Object)]
+#[derive(Clone, Object, Serialize, Deserialize)]
 #[object(acyclic)]
 pub struct Inventory {
     pub arrows: u32,
 }
 
-#[derive(Clone, Copy, Object)]
+#[derive(Clone, Copy, Object, Serialize, Deserialize)]
 pub struct Arrow {
     pub position: Point,
     pub victim: Handle<Unit>,
@@ -50,7 +51,7 @@ pub struct Arrow {
 }
 
 /// Short-lived and many. Their group has a cap.
-#[derive(Clone, Copy, Object)]
+#[derive(Clone, Copy, Object, Serialize, Deserialize)]
 pub struct Spark {
     pub position: Point,
     pub frames_left: u32,

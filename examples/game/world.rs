@@ -1,6 +1,7 @@
 //! The state of the game, and the chunks that stream in and out as the camera moves east.
 
 use fastrand::Rng;
+use serde::{Deserialize, Serialize};
 use snugheap::{ByContent, Error, Group, Handle, Heap, Map};
 
 use crate::brains::{Brain, Coward, Hunter};
@@ -12,14 +13,16 @@ pub const CHUNK_WIDTH: i32 = 1024;
 pub const TILES: usize = 256;
 const LOADED_CHUNKS: i32 = 32;
 const CAMERA_SPEED: i32 = 128;
-const SQUADS_IN_A_CHUNK: usize = 420;
+pub const SQUADS_IN_A_CHUNK: usize = 420;
 const SQUAD_SIZE: usize = 8;
 
 /// All that is not in the heap. The game uses whole numbers and one stream of random ones, so the same
 /// seed always plays the same game.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct World {
+    #[serde(with = "crate::saves::rng")]
     pub rng: Rng,
+    pub squads_in_a_chunk: usize,
     pub camera: Point,
     pub fallen: usize,
     pub classes: Handle<Map<ByContent<Handle<str>>, Handle<Class>>>,
@@ -28,7 +31,7 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(heap: &mut Heap, seed: u64) -> Result<Self, Error> {
+    pub fn new(heap: &mut Heap, seed: u64, squads_in_a_chunk: usize) -> Result<Self, Error> {
         heap.limit_group(SPARKS, SPARK_BYTES)?;
         let (classes, chunks) = (heap.alloc_map()?, heap.alloc_map()?);
         let hunter: Handle<dyn Brain> = heap.alloc(Hunter)?.upcast();
@@ -38,7 +41,8 @@ impl World {
             let class = heap.alloc(Class { name, speed, damage, brain })?;
             heap.map_insert(classes, ByContent(name), class)?;
         }
-        let mut world = Self { rng: Rng::with_seed(seed), camera: [0; 2], fallen: 0, classes, chunks };
+        let mut world =
+            Self { rng: Rng::with_seed(seed), squads_in_a_chunk, camera: [0; 2], fallen: 0, classes, chunks };
         (0..LOADED_CHUNKS).try_for_each(|column| world.load(heap, column))?;
         Ok(world)
     }
@@ -49,6 +53,8 @@ impl World {
         let behind = self.camera[0] / CHUNK_WIDTH - 1;
         if heap.map_remove(self.chunks, &behind)?.is_some() {
             heap.free_group(group_of(behind));
+            // As after a fight, so that no compaction decides when the inventories go.
+            heap.reclaim();
             self.load(heap, behind + LOADED_CHUNKS)?;
         }
         Ok(())
@@ -64,7 +70,7 @@ impl World {
         let mud = heap.alloc_slice_with(TILES, |_| self.rng.u8(..4))?;
         let garrison = heap.alloc_slice(&[])?;
         let chunk = heap.alloc(Chunk { column, name, mud, garrison })?;
-        for _ in 0..SQUADS_IN_A_CHUNK {
+        for _ in 0..self.squads_in_a_chunk {
             let inventory = heap.alloc_shared(Inventory { arrows: self.rng.u32(..40) })?;
             for _ in 0..SQUAD_SIZE {
                 let position = [column * CHUNK_WIDTH + self.rng.i32(0..CHUNK_WIDTH), self.rng.i32(-512..512)];
