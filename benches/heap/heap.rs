@@ -23,6 +23,7 @@ mod pauses;
 mod replay;
 mod resident;
 mod ring;
+mod rollback;
 mod scoreboard;
 mod shapes;
 mod stores;
@@ -53,6 +54,7 @@ fn cases() -> Vec<Case> {
         arrays::cases,
         map::cases,
         game::cases,
+        rollback::cases,
         views::cases,
         shapes::cases,
         calls::cases,
