@@ -17,7 +17,9 @@ fn a_save_that_is_cut_short_is_refused() {
         assert!(from_postcard(&KEPT_POSTCARD[..len], &schema, BUDGET).is_err());
     }
     for len in (0..KEPT_JSON.trim_end().len()).step_by(97) {
-        assert!(from_json(&KEPT_JSON[..len], &schema, BUDGET).unwrap_err().to_string().contains("EOF"));
+        let error = from_json(&KEPT_JSON[..len], &schema, BUDGET).unwrap_err().to_string();
+        // A number that has lost its last digits may be refused before the end is met.
+        assert!(error.contains("EOF") || KEPT_JSON.as_bytes()[len].is_ascii_digit(), "{len}: {error}");
     }
 }
 
