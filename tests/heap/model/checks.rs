@@ -63,7 +63,7 @@ impl World<'_> {
         };
         check(stats.live_objects, |_| 1);
         check(stats.live_bytes, Value::bytes);
-        check(std::sync::Arc::strong_count(&self.token.0) - 1, Value::tokens);
+        check(std::sync::Arc::strong_count(&self.token.0) - 1 - self.tokens_in_snapshots(), Value::tokens);
         assert!(
             stats.forced_bytes <= stats.budget as u64 + MOVED_PER_REQUESTED * self.requested_bytes,
             "{} B were requested: {stats:?}",

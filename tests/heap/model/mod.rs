@@ -8,6 +8,7 @@ mod checks;
 mod collection;
 mod coverage;
 mod objects;
+mod rollback;
 
 use std::any::Any;
 use std::collections::{BTreeMap, BTreeSet};
@@ -39,6 +40,7 @@ impl Lifetime {
     }
 }
 
+#[derive(Clone)]
 struct Record {
     value: Value,
     of: TypeNumber,
@@ -83,6 +85,7 @@ struct World<'coverage> {
     other_owners: Vec<(AnyHandle, Box<dyn Any>)>,
     leases: Vec<Loan>,
     tour: Option<Tour>,
+    moments: Vec<rollback::Moment>,
     cycle: Cycle,
     /// Every token in the heap is a clone of this one.
     token: Token,
@@ -119,6 +122,7 @@ impl<'coverage> World<'coverage> {
             other_owners: Vec::new(),
             leases: Vec::new(),
             tour: None,
+            moments: Vec::new(),
             cycle: Cycle::default(),
             token: Token::default(),
             caps: [usize::MAX; 3],
@@ -237,6 +241,7 @@ pub fn run(seed: u64, choices: impl Iterator<Item = u32>, coverage: &mut Coverag
         }
     }
     world.heap.verify().unwrap();
+    world.moments.clear();
     let World { heap, token, leases, .. } = world;
     drop(heap);
     let leased_tokens: usize = leases.iter().map(|loan| loan.value.tokens()).sum();
@@ -248,7 +253,7 @@ pub fn run(seed: u64, choices: impl Iterator<Item = u32>, coverage: &mut Coverag
 /// `SNUGHEAP_MODEL_SEEDS` is a number of seeds, or a range such as `70..71`.
 #[test]
 fn random_calls_agree_with_the_model_and_never_fail_falsely() {
-    const USUAL_SEEDS: u64 = 42;
+    const USUAL_SEEDS: u64 = 54;
     let seeds =
         std::env::var("SNUGHEAP_MODEL_SEEDS").map_or(0..if cfg!(miri) { 2 } else { USUAL_SEEDS }, |it| {
             let (start, end) = it.split_once("..").unwrap_or(("0", &it));

@@ -1,15 +1,34 @@
 //! The types in the model test, their plain values, and the calls that need to know the type.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::sync::Arc;
 
-use snugheap::{AnyHandle, Error, Heap, Lease, Link, Object, Storable, Strong, Weak};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use snugheap::{AnyHandle, Cloned, Error, Heap, Lease, Link, Object, Saved, Schema, Storable, Strong, Weak};
 
 /// Something with a `Drop`. The count of its `Arc` tells how many there are.
 #[derive(Clone, Default, Object)]
 pub struct Token(#[object(opaque)] pub Arc<()>);
 
-#[derive(Object)]
+thread_local! {
+    /// What a load makes its tokens from.
+    pub static LOADED_TOKEN: RefCell<Option<Token>> = const { RefCell::new(None) };
+}
+
+impl Serialize for Token {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_unit()
+    }
+}
+
+impl<'de> Deserialize<'de> for Token {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        <()>::deserialize(deserializer).map(|()| LOADED_TOKEN.with_borrow(Clone::clone).unwrap())
+    }
+}
+
+#[derive(Clone, Object, Serialize, Deserialize)]
 pub struct Node {
     pub stamp: u64,
     pub child: Option<Strong<Node>>,
@@ -19,6 +38,7 @@ pub struct Node {
 }
 
 /// `BYTES` bytes with the alignment of `A`. There are many such types, so the index of types has to grow.
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct Plain<A, const BYTES: usize>([A; 0], [u8; BYTES]);
 
@@ -32,9 +52,23 @@ impl<A, const BYTES: usize> Plain<A, BYTES> {
     }
 }
 
+impl<A, const BYTES: usize> Serialize for Plain<A, BYTES> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.1[..].serialize(serializer)
+    }
+}
+
+impl<'de, A, const BYTES: usize> Deserialize<'de> for Plain<A, BYTES> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(|bytes| Self([], bytes.try_into().unwrap()))
+    }
+}
+
+#[derive(Clone, Copy)]
 #[repr(align(64))]
 struct CacheLine;
 
+#[derive(Clone, Copy)]
 #[repr(align(1024))]
 struct Kibibyte;
 
@@ -182,11 +216,14 @@ pub struct Type {
     pub free: Call<()>,
     pub share: Call<Box<dyn Any>>,
     pub lease: Call<Box<dyn AnyLease>>,
+    /// Adds the type to a schema, for snapshots and for saves.
+    list: fn(Schema) -> Schema,
 }
 
 impl Type {
-    const fn of<T: Modelled + ?Sized>() -> Self {
+    const fn of<T: Modelled + Cloned + Saved + ?Sized>() -> Self {
         Self {
+            list: |schema| schema.cloned::<T>().saved::<T>(std::any::type_name::<T>()),
             is: |heap, handle| heap.downcast::<T>(handle).is_some(),
             read: |heap, handle| {
                 let object = &heap[heap.downcast::<T>(handle).unwrap()];
@@ -229,9 +266,12 @@ pub struct PlainType {
 }
 
 impl PlainType {
-    const fn of<A: Send + Sync + 'static, const BYTES: usize>() -> Self {
+    const fn of<A: Copy + Send + Sync + 'static, const BYTES: usize>() -> Self {
         Self {
-            of: Type::of::<Plain<A, BYTES>>(),
+            of: Type {
+                list: |schema| (Type::of::<Plain<A, BYTES>>().list)(schema).copied::<Plain<A, BYTES>>(),
+                ..Type::of::<Plain<A, BYTES>>()
+            },
             value: |stamp| Plain::<A, BYTES>::new(stamp).value(),
             alloc: |heap, stamp| Ok(heap.alloc(Plain::<A, BYTES>::new(stamp))?.into()),
             replace: |heap, handle, stamp| Ok(heap.replace(handle, Plain::<A, BYTES>::new(stamp))?.into()),
@@ -285,4 +325,8 @@ impl TypeNumber {
 
 pub fn types() -> impl ExactSizeIterator<Item = TypeNumber> {
     (0..OTHER_TYPES.len() + PLAIN_TYPES.len()).map(TypeNumber)
+}
+
+pub fn schema() -> Schema {
+    types().fold(Schema::new(), |schema, of| (of.calls().list)(schema)).copied::<[u8]>().copied::<[()]>()
 }
