@@ -19,8 +19,8 @@ use crate::store::{Image, Stage};
 /// let health = heap.alloc(100_u32)?;
 /// heap.snapshot(&mut snapshot)?;
 ///
-/// heap.free(health)?;
 /// let next = heap.alloc(7_u32)?;
+/// heap.free(health)?;
 /// heap.restore(&snapshot)?;
 /// assert_eq!((heap.get(health), heap.get(next)), (Some(&100), None));
 /// assert_eq!(heap.alloc(7_u32)?, next);
