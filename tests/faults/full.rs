@@ -10,6 +10,8 @@ use snugheap::{Error, Handle, Heap, Lease};
 
 use crate::support::*;
 
+type Bytes = Handle<[u8]>;
+
 fn forced_bytes(heap: &Heap) -> usize {
     heap.stats().forced_bytes as usize
 }
@@ -298,7 +300,7 @@ fn filling_a_heap_with_one_type_moves_next_to_nothing() {
 
 /// A heap of 2,000 B arrays that is half free, and has a lease every 80 kB but for one gap of `longest` bytes.
 /// Returns the arrays that are not leased too.
-fn cut_up_by_leases(longest: usize) -> (Heap, Vec<Handle<[u8]>>, Vec<Lease<[u8]>>) {
+fn cut_up_by_leases(longest: usize) -> (Heap, Vec<Bytes>, Vec<Lease<[u8]>>) {
     let mut heap = heap(32 * MIB);
     let mut arrays = fill(&mut heap, |heap, _| heap.alloc_slice_zeroed::<u8>(2000));
     let gap = 12_000..12_000 + longest / 2000;

@@ -24,7 +24,7 @@ fn mispredicted_frames_leave_no_trace() {
             match rng.u8(..8) {
                 0 => _ = rolled.compact(),
                 1 => _ = rolled.move_everything(),
-                2 => _ = rolled.clear(),
+                2 => rolled.clear(),
                 _ => {}
             }
             let back = frame - rng.usize(..=frame.min(4));

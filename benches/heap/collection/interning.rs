@@ -82,10 +82,12 @@ pub fn ours() -> impl Work {
     }
 }
 
+type Record<'gc> = [Lock<Option<Gc<'gc, Word>>>; FIELDS];
+
 #[derive(Collect)]
 #[collect(no_drop)]
 struct Root<'gc> {
-    records: Vec<Gc<'gc, [Lock<Option<Gc<'gc, Word>>>; FIELDS]>>,
+    records: Vec<Gc<'gc, Record<'gc>>>,
     table: Gc<'gc, RefLock<Table<GcWeak<'gc, Word>>>>,
 }
 

@@ -84,7 +84,9 @@ fn gc_count(tree: &GcTree<'_>) -> u64 {
     1 + tree.0.map_or(0, |(left, right)| gc_count(&left) + gc_count(&right))
 }
 
-fn arena() -> Arena<Rootable![Gc<'_, GcTree<'_>>]> {
+type Kept = Rootable![Gc<'_, GcTree<'_>>];
+
+fn arena() -> Arena<Kept> {
     Arena::new(|context| gc_grow(context, KEPT_DEPTH))
 }
 
