@@ -140,7 +140,7 @@ impl Heap {
     /// ```
     #[inline]
     pub fn contains(&self, reference: impl AnyReference) -> bool {
-        self.alive(reference).is_some()
+        self.is_alive(reference)
     }
 
     /// A link to the object, which is as fast to follow as a pointer. A stale reference gives a stale link.
@@ -178,6 +178,11 @@ impl Heap {
         reference: impl Reference<Target = T>,
     ) -> Option<NonNull<T>> {
         self.get_mut(reference).map(NonNull::from)
+    }
+
+    #[inline(always)]
+    fn is_alive<R: AnyReference>(&self, reference: R) -> bool {
+        self.store.contains(reference.any(), R::TYPE)
     }
 
     /// A live object, which may be leased.

@@ -8,6 +8,7 @@ use super::found::Away;
 use crate::hint::{cold, prefetch};
 use crate::pools::{Cell, Format};
 use crate::reference::{AnyHandle, Place};
+use crate::table::Row;
 use crate::types::{Items, Storable, TypeInfo};
 
 /// An object that is in its slot, or in a body with no lease on record and the type of its row.
@@ -100,14 +101,25 @@ impl Store {
         (generation == handle.generation() && away.body.lodging().is_none()).then_some(Reached::Away(away))
     }
 
-    /// A quick yes for most live objects.
+    /// Whether [`Self::alive`] would find the object.
     #[inline(always)]
-    pub(super) fn is_home_and_uncounted(&self, handle: AnyHandle, info: &TypeInfo) -> bool {
-        let cell = self.table.row(handle.slot().row()).filter(|row| !row.pool().has_rack()).and_then(|row| {
-            self.pool(row)
-                .cell_with_any(handle.slot().in_row(), Some(self.types.is_quickly(row.kind(), info.id)?))
-        });
-        cell.is_some_and(|cell| cell.generation(info) == handle.generation())
+    pub(crate) fn contains(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> bool {
+        expected.and_then(|info| self.home_row(handle, info)).is_some()
+            || self.contains_slowly(handle, expected)
+    }
+
+    #[inline(never)]
+    fn contains_slowly(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> bool {
+        self.alive(handle, expected).is_some()
+    }
+
+    /// The row of an object that is at home, unless the fast paths are off.
+    #[inline(always)]
+    pub(super) fn home_row(&self, handle: AnyHandle, info: &TypeInfo) -> Option<&Row> {
+        let row = self.table.row(handle.slot().row())?;
+        let popcount = self.types.is_quickly(row.kind(), info.id)?;
+        let cell = self.pool(row).cell_with_any(handle.slot().in_row(), Some(popcount))?;
+        (cell.generation(info) == handle.generation()).then_some(row)
     }
 
     /// Finds any object that is not leased.

@@ -64,7 +64,8 @@ impl Store {
 
     #[inline]
     pub(crate) fn manage(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
-        let is_plainly_there = expected.is_some_and(|info| self.is_home_and_uncounted(handle, info));
+        let row = expected.and_then(|info| self.home_row(handle, info));
+        let is_plainly_there = row.is_some_and(|row| !row.pool().has_rack());
         if !is_plainly_there && self.find(handle, expected)?.count().is_some() {
             return Err(Error::Counted);
         }
