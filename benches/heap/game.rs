@@ -9,7 +9,6 @@ use slotmap::{DefaultKey, DenseSlotMap, SlotMap};
 use snugheap::{Handle, Heap, Object, Schedule};
 
 use crate::case::{Case, Mean, Target, Work};
-use crate::iteration::on_huge_pages;
 use crate::stores::seeded;
 
 const FRAME: Duration = Duration::from_micros(16_667);
@@ -113,7 +112,7 @@ impl World for Scheduled {
     type UnitKey = Handle<Unit<Self::SquadKey>>;
 
     fn empty() -> Self {
-        Self(on_huge_pages(), Schedule::default())
+        Self(<Heap as crate::stores::Store>::empty(), Schedule::default())
     }
 
     #[inline(never)]

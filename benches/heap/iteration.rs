@@ -7,7 +7,7 @@ use slotmap::{DefaultKey, DenseSlotMap, SlotMap};
 use snugheap::{AnyHandle, Heap};
 
 use crate::case::{Case, Target, Work};
-use crate::stores::{MIB, seeded};
+use crate::stores::{Store, seeded};
 
 type Body = [u64; 6];
 type Dense = DenseSlotMap<DefaultKey, Body>;
@@ -44,11 +44,6 @@ fn churn<S, K>(store: &mut S, live: usize, add: impl Fn(&mut S, u64) -> K, remov
     }
 }
 
-/// Room to spare, on huge pages as the peers' allocator has them.
-pub fn on_huge_pages() -> Heap {
-    Heap::builder().budget(1024 * MIB).huge_pages(true).build().unwrap()
-}
-
 fn add_another_type(heap: &mut Heap, number: usize) -> AnyHandle {
     match number % 4 {
         0 => heap.alloc([0_i64; 6]).unwrap().into(),
@@ -59,7 +54,7 @@ fn add_another_type(heap: &mut Heap, number: usize) -> AnyHandle {
 }
 
 fn aged_heap(History { live, others, is_compacted }: History) -> Heap {
-    let mut heap = on_huge_pages();
+    let mut heap = Heap::empty();
     let add = |heap: &mut Heap, number| {
         let mut handles = vec![heap.alloc::<Body>([number; 6]).unwrap().into()];
         handles.extend((0..others).map(|other| add_another_type(heap, other)));

@@ -6,15 +6,10 @@ use hashbrown::HashMap;
 use snugheap::{ByContent, Handle, Heap, Map};
 
 use crate::case::{Case, Target, Work, each, repeat};
-use crate::stores::MIB;
+use crate::stores::Store;
 
 const CALLS: usize = 1_000_000;
 const TARGET: Target = Target::Rate(0.7);
-
-/// With huge pages, which mimalloc gives the peer.
-fn heap() -> Heap {
-    Heap::builder().budget(1024 * MIB).huge_pages(true).build().unwrap()
-}
 
 /// `len` keys to store, and as many that are not among them.
 fn keys(len: usize) -> [Vec<u64>; 2] {
@@ -66,7 +61,7 @@ fn inserting(len: usize, mut fill_and_free: impl FnMut(&[u64]) -> usize + 'stati
 
 fn insert(len: usize, how: &str, capacity: usize, fill: fn(&mut Heap, &[u64], usize) -> Numbers) -> Case {
     Case::new(format!("map/insert, {how}, {len} entries"), CALLS, move || {
-        let mut heap = heap();
+        let mut heap = Heap::empty();
         inserting(len, move |keys| {
             let map = fill(&mut heap, keys, capacity);
             let len = black_box(&heap[map]).len();
@@ -86,7 +81,7 @@ fn look_up(
     in_heap: impl Fn(&Heap, Numbers, &[u64]) -> u64 + Copy + 'static,
 ) -> Case {
     Case::new(format!("map/{outcome}, {how}, {len} entries"), CALLS, move || {
-        let (mut heap, sought) = (heap(), sought(len, are_stored));
+        let (mut heap, sought) = (Heap::empty(), sought(len, are_stored));
         let map = fill_by_handle(&mut heap, &keys(len)[0], 0);
         repeat(heap, CALLS / len, move |heap, _| in_heap(heap, map, black_box(&sought)))
     })
@@ -121,7 +116,7 @@ fn look_up_names(len: usize) -> Case {
     let entries = move || keys(len)[0].iter().map(|key| (name(key), key >> 40)).collect::<Vec<_>>();
     let names = move || sought(len, true).iter().map(name).collect::<Vec<_>>();
     Case::new(format!("map/hit by &str, {len} entries"), CALLS, move || {
-        let mut heap = heap();
+        let mut heap = Heap::empty();
         let map = heap.alloc_map().unwrap();
         for (name, value) in entries() {
             let name = heap.alloc_str(&name).unwrap();

@@ -7,8 +7,7 @@ use slotmap::{DefaultKey, DenseSlotMap};
 use snugheap::{Handle, Heap};
 
 use crate::case::{Case, Target, Work};
-use crate::iteration::on_huge_pages;
-use crate::stores::shuffled;
+use crate::stores::{Store, shuffled};
 
 type Body = [u64; 6];
 
@@ -17,7 +16,7 @@ const JOBS: usize = 20_000;
 
 /// Bodies in a random order, with as many objects of another type between them.
 fn bodies(live: usize) -> (Heap, Vec<Handle<Body>>) {
-    let mut heap = on_huge_pages();
+    let mut heap = Heap::empty();
     let handles = shuffled((0..live as u64).map(|number| {
         heap.alloc([0_f32; 3]).unwrap();
         heap.alloc([number; 6]).unwrap()

@@ -201,7 +201,7 @@ impl Store {
     /// cache of addresses, while those side by side share a few.
     pub(crate) fn gather_table(&mut self) {
         const LEAST_PAGES: u32 = 256;
-        let (bytes, pages) = (block_bytes(Table::PAGE_BYTES), self.table.end() / Table::ROWS_PER_PAGE);
+        let (bytes, pages) = (block_bytes(Table::PAGE_BYTES), self.table.page_count());
         for page in (0..pages).filter(|_| pages >= LEAST_PAGES) {
             let Some(old) = self.table.page(page) else { continue };
             let has_room = self.prepare_top(bytes).is_ok_and(|has_room| has_room);

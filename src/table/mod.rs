@@ -76,7 +76,6 @@ pub(crate) struct Table {
 }
 
 impl Table {
-    pub(crate) const ROWS_PER_PAGE: u32 = ROWS_PER_PAGE;
     pub(crate) const PAGE_BYTES: usize = size_of::<Page>();
 
     pub(crate) fn new(id: u32) -> Self {
@@ -323,10 +322,7 @@ impl Table {
 
     #[inline(always)]
     fn row_at(&self, id: RowId) -> Option<NonNull<Row>> {
-        let (page, in_page) =
-            ((id.number() / ROWS_PER_PAGE) as usize, (id.number() % ROWS_PER_PAGE) as usize);
-        // SAFETY: PAGED.
-        (page < self.len).then(|| unsafe { self.directory.add(page).read().cast::<Row>().add(in_page) })
+        self.rows().peek(id).map(|(row, _)| row)
     }
 
     fn notes(&self, page: u32) -> Notes {
