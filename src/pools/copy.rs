@@ -1,10 +1,10 @@
 //! Pools outside the arena, and copies from one pool to another.
 
 use super::rebuild::runs_from_top;
-use super::{Format, Header, Pool, View, Word};
+use super::{Format, Pool, View, Word};
 use crate::hint::ones;
 use crate::memory::{Buffer, poison};
-use crate::reference::{RowId, slots_in};
+use crate::reference::slots_in;
 use crate::region::{Block, GRANULE};
 
 /// A pool in memory of its own. Its header means nothing.
@@ -20,9 +20,9 @@ impl LoosePool {
     #[inline]
     pub(crate) fn reset(&mut self, format: Format, present: u64) {
         self.memory.reserve(GRANULE + format.block_bytes(ones(present)), GRANULE);
-        let (block, header) = (Block::at(GRANULE), Header::new(0, RowId::NONE));
+        let block = Block::at(GRANULE);
         // SAFETY: the buffer stands for an arena, and has room for that block.
-        self.pool = unsafe { Pool::new(self.memory.start(), block, format.without_notes(), present, header) };
+        self.pool = unsafe { Pool::new(self.memory.start(), block, format.without_notes(), present) };
     }
 
     #[inline]

@@ -30,29 +30,18 @@ use crate::counts::RackId;
 use crate::error::{Error, check, recount};
 use crate::hint::{Popcount, ones, prefetch};
 use crate::memory::poison;
-use crate::reference::{Place, RowId, SLOTS, SlotId, slots_in};
+use crate::reference::{Place, SLOTS, SlotId, slots_in};
 use crate::region::{Block, HEADER};
 
 /// What a row keeps in its pool, because the fast paths do not need it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(crate) struct Header {
-    /// How many rows its type had opened before it.
-    pub(crate) serial: u64,
     /// The live slots that are managed in a heap whose objects start manual, or the reverse.
     flipped: u64,
-    /// Its neighbours among the rows of its type.
-    pub(crate) previous: RowId,
-    pub(crate) next: RowId,
     rack: Option<RackId>,
     /// Bit `n` is set if slot `n` or `n + 32` is grey. Outside a walk it means nothing.
     pub(crate) grey: u32,
-}
-
-impl Header {
-    pub(crate) fn new(serial: u64, previous: RowId) -> Self {
-        Self { serial, flipped: 0, previous, next: RowId::NONE, rack: None, grey: 0 }
-    }
 }
 
 /// The physical half of a row: where its pool is, and which slots that stores.
@@ -80,14 +69,13 @@ impl Pool {
         block: Block,
         format: Format,
         present: u64,
-        header: Header,
     ) -> Self {
         let slots = ones(present);
         let place = Place::at(block.offset() + format.front_bytes(slots));
         // SAFETY: the caller's promise. Zeros are dead words.
         unsafe {
             let header_at = base.add(place.offset()).cast::<Header>().sub(1);
-            header_at.write(header);
+            header_at.write(Header::default());
             header_at.cast::<Word>().sub(slots).write_bytes(0, slots);
         }
         Self { present, place, format, strays: 0 }

@@ -3,6 +3,7 @@
 use super::Store;
 use super::marks::Stage;
 use crate::reference::{SlotId, slots_in};
+use crate::table::RowsOfType;
 use crate::types::{Kind, TypeInfo};
 
 impl Store {
@@ -49,9 +50,8 @@ impl Store {
         if !self.types.get(kind).holds().references() || !self.marks.is_first_write_to(kind) {
             return;
         }
-        let mut next = self.types.get(kind).roster().first;
-        while let Some(&row) = self.table.row(next) {
-            let id = core::mem::replace(&mut next, self.pool(&row).header().next);
+        let mut rows = RowsOfType::of(self.types.get(kind).roster());
+        while let Some((id, row)) = rows.next(&self.table) {
             self.shade(id, row.marked());
             for slot in slots_in(if row.pool().has_strays() { row.live() } else { 0 }) {
                 self.lodger_of(id.slot(slot))

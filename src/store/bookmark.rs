@@ -4,9 +4,9 @@ use core::num::NonZeroU64;
 
 use super::Store;
 use crate::hint::{cold, ones, prefetch};
-use crate::pools::{Header, State};
+use crate::pools::State;
 use crate::reference::{AnyHandle, RowId};
-use crate::table::Row;
+use crate::table::{Order, Row};
 use crate::types::{Kind, TypeInfo};
 
 /// A row of some type, at a time when it had this serial number.
@@ -14,6 +14,14 @@ use crate::types::{Kind, TypeInfo};
 struct Landmark {
     id: RowId,
     serial: u64,
+}
+
+impl Landmark {
+    /// Whether the row of this landmark's number is still the same.
+    #[inline(always)]
+    fn is(self, row: &Row, kind: Option<Kind>) -> bool {
+        row.order().serial == self.serial && Kind::number_of(row.kind()) == Kind::number_of(kind)
+    }
 }
 
 /// A position among the objects of one type that holds no borrow of the store.
@@ -48,57 +56,57 @@ impl Store {
     /// The next object that is not leased. A bookmark of another store gives some objects of some type.
     #[inline(always)]
     pub(crate) fn advance(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
-        // The slot follows from the bookmark alone, so the caller's access need not wait for these checks.
-        if let Some(pending) = NonZeroU64::new(bookmark.pending)
-            && !self.is_sweeping()
-            && let Some(row) = self.row_at(bookmark.row, bookmark.kind)
-            && let Some(cell) = self.pool(row).cell(pending.trailing_zeros())
-            && let State::Home { generation } = cell.word().state()
-        {
-            bookmark.pending &= bookmark.pending - 1;
-            return Some(AnyHandle::new(bookmark.row.id.slot(pending.trailing_zeros()), generation));
-        }
-        cold();
-        // The slow path gets a copy, so that the caller's bookmark can stay in registers.
-        let mut copy = *bookmark;
-        let handle = self.advance_slowly(&mut copy);
-        *bookmark = copy;
-        handle
-    }
-
-    #[inline(never)]
-    fn advance_slowly(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
-        while bookmark.row.serial < bookmark.end {
-            let Some(row) = self.row_at(bookmark.row, bookmark.kind) else {
-                self.enter(bookmark, self.successor(bookmark));
-                continue;
-            };
-            while let Some(pending) = NonZeroU64::new(row.live() & bookmark.pending) {
-                bookmark.pending &= !1 << pending.trailing_zeros();
-                if let Some((handle, _)) =
-                    self.scan_slot(bookmark.row.id.slot(pending.trailing_zeros()), bookmark.kind)
+        // The slot is looked up as an access does it, so that the optimiser can share the work with the
+        // caller's.
+        loop {
+            if let Some(pending) = NonZeroU64::new(bookmark.pending)
+                && let slot = bookmark.row.id.slot(pending.trailing_zeros())
+                && let Some(row) = self.table.row(slot.row()).filter(|row| bookmark.row.is(row, bookmark.kind))
+            {
+                bookmark.pending &= bookmark.pending - 1;
+                if let Some(popcount) = self.types.quick_popcount()
+                    && let Some(cell) = self.pool(row).cell_with_any(slot.in_row(), Some(popcount))
+                    && let State::Home { generation } = cell.word().state()
                 {
-                    return Some(handle);
+                    return Some(AnyHandle::new(slot, generation));
+                }
+                cold();
+                match self.scan_slot(slot, bookmark.kind) {
+                    Some((handle, _)) => return Some(handle),
+                    None => continue,
                 }
             }
-            self.enter(bookmark, self.pool(row).header().next);
+            cold();
+            // The slow path gets a copy, so that the caller's bookmark can stay in registers.
+            let mut copy = *bookmark;
+            let has_more = self.leave_row(&mut copy);
+            *bookmark = copy;
+            if !has_more {
+                return None;
+            }
         }
-        None
+    }
+
+    /// Moves on from a row that is done or has closed. Returns false after the last.
+    #[inline(never)]
+    fn leave_row(&self, bookmark: &mut Bookmark) -> bool {
+        if bookmark.row.serial < bookmark.end {
+            let row = self.row_at(bookmark.row, bookmark.kind);
+            self.enter(bookmark, row.map_or_else(|| self.successor(bookmark), |row| row.order().later));
+        }
+        bookmark.row.serial < bookmark.end
     }
 
     fn enter(&self, bookmark: &mut Bookmark, id: RowId) {
         bookmark.row = self.landmark(id);
         bookmark.pending =
             self.table.row(id).filter(|_| bookmark.row.serial < bookmark.end).map_or(0, Row::live);
-        if let Some(header) = self.header_of(id) {
-            bookmark.neighbours = [header.next, header.previous].map(|id| self.landmark(id));
-            if let Some(next) = self.table.row(header.next).map(|row| self.pool(row)) {
-                let bytes = ones(next.present()) * next.format().slot_bytes();
-                next.prefetch_words();
-                (0..bytes)
-                    .step_by(64)
-                    .for_each(|offset| prefetch(next.slots().as_ptr().wrapping_add(offset)));
-            }
+        let Order { earlier, later, .. } = self.order_of(id);
+        bookmark.neighbours = [later, earlier].map(|id| self.landmark(id));
+        if let Some(next) = self.table.row(later).map(|row| self.pool(row)) {
+            let bytes = ones(next.present()) * next.format().slot_bytes();
+            next.prefetch_words();
+            (0..bytes).step_by(64).for_each(|offset| prefetch(next.slots().as_ptr().wrapping_add(offset)));
         }
     }
 
@@ -110,23 +118,21 @@ impl Store {
             .map(|row| row.id)
             .or(kind.map(|kind| self.types.get(kind).roster().first))
             .unwrap_or(RowId::NONE);
-        while let Some(header) = self.header_of(id).filter(|header| header.serial <= bookmark.row.serial) {
-            id = header.next;
+        while self.order_of(id).serial <= bookmark.row.serial {
+            id = self.order_of(id).later;
         }
         id
     }
 
     fn landmark(&self, id: RowId) -> Landmark {
-        Landmark { id, serial: self.header_of(id).map_or(u64::MAX, |header| header.serial) }
+        Landmark { id, serial: self.order_of(id).serial }
     }
 
-    fn header_of(&self, id: RowId) -> Option<Header> {
-        self.table.row(id).filter(|row| row.kind().is_some()).map(|row| *self.pool(row).header())
+    fn order_of(&self, id: RowId) -> Order {
+        self.table.row(id).map_or(Order::NONE, |row| *row.order())
     }
 
-    #[inline(always)]
     fn row_at(&self, landmark: Landmark, kind: Option<Kind>) -> Option<&Row> {
-        let row = self.table.row(landmark.id)?;
-        (row.kind()? == kind? && self.pool(row).header().serial == landmark.serial).then_some(row)
+        self.table.row(landmark.id).filter(|row| landmark.is(row, kind))
     }
 }

@@ -10,7 +10,7 @@ use crate::memory::poison;
 use crate::pools::{Cell, Format, State, View, Word};
 use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
 use crate::reflect::Object;
-use crate::table::Row;
+use crate::table::{Row, RowsOfType};
 use crate::types::{Items, Kind, TypeInfo};
 
 impl Store {
@@ -98,10 +98,9 @@ impl Store {
     fn release_where(&mut self, select: impl Fn(&Self, &Row) -> u64) -> usize {
         let mut released = 0;
         for kind in self.types.kinds() {
-            let mut next = self.types.get(kind).roster().first;
-            while let Some(row) = self.table.row(next) {
-                let id = core::mem::replace(&mut next, self.pool(row).header().next);
-                let slots = select(self, row) & row.live();
+            let mut rows = RowsOfType::of(self.types.get(kind).roster());
+            while let Some((id, row)) = rows.next(&self.table) {
+                let slots = select(self, &row) & row.live();
                 if slots != 0 {
                     released += self.release_in_row(id, slots);
                 }

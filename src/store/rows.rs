@@ -6,7 +6,7 @@ use super::room::Shortage;
 use crate::error::Error;
 use crate::hint::ones;
 use crate::memory::poison;
-use crate::pools::{Format, Header, Pool, Word};
+use crate::pools::{Format, Pool, Word};
 use crate::reference::{AnyHandle, RowId, SLOTS, SlotId};
 use crate::region::{Block, HEADER, block_bytes};
 use crate::table::{Row, Table};
@@ -275,19 +275,9 @@ impl Store {
                 self.table.add_page(memory);
             }
             let (id, ledger) = (self.table.next_row(), self.types.ledger(kind));
-            let previous = core::mem::replace(&mut ledger.roster.last, id);
-            let pool = Pool::new(
-                self.base,
-                block,
-                format,
-                present,
-                Header::new(ledger.roster.rows_opened, previous),
-            );
-            ledger.roster.rows_opened += 1;
-            let shelf = &mut ledger.shelves[format.shelf(info)];
-            self.table.open_row(kind, pool, shelf);
+            let pool = Pool::new(self.base, block, format, present);
+            self.table.open_row(kind, pool, ledger.roster, &mut ledger.shelves[format.shelf(info)]);
             self.region.set_tag(block, Role::Pool(id).tag());
-            self.set_next(kind, previous, id);
             Ok((kind, id))
         }
     }
@@ -296,37 +286,23 @@ impl Store {
     #[inline(never)]
     pub(super) fn close_row(&mut self, id: RowId) {
         let row = self.row(id);
-        let (Header { previous, next, .. }, pool) = (*self.pool(row).header(), *row.pool());
+        let (later, pool) = (row.order().later, *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
         // Objects tend to go in the order in which they came.
-        if let Some(after_next) =
-            self.table.row(next).and_then(|row| self.table.row(self.pool(row).header().next))
-        {
+        if let Some(after_next) = self.table.row(later).and_then(|row| self.table.row(row.order().later)) {
             self.pool(after_next).prefetch_words();
         }
-        self.note_closing(id, next);
-        self.set_next(kind, previous, next);
-        match next {
-            RowId::NONE => self.types.ledger(kind).roster.last = previous,
-            _ => self.pool_mut(next).header_mut().previous = previous,
-        }
+        self.note_closing(id, later);
         self.totals.packed_bytes -= pool.format().block_bytes(0);
         self.totals.fixed_bytes -= Pool::FIXED_BYTES;
         let shelf = pool.format().shelf(self.types.get(kind).info());
         let row = self.table.row_mut(id).expect("the row is in use");
-        let page = row.close(&mut self.types.ledger(kind).shelves[shelf]);
+        let ledger = self.types.ledger(kind);
+        let page = row.close(ledger.roster, &mut ledger.shelves[shelf]);
         // SAFETY: TAGGED: only the row referred to its pool, and only the directory to the page.
         unsafe {
             self.free_block(pool.block());
             page.into_iter().for_each(|memory| self.free_bookkeeping(memory));
-        }
-    }
-
-    /// Makes `next` follow `previous` among the rows of a type.
-    fn set_next(&mut self, kind: Kind, previous: RowId, next: RowId) {
-        match previous {
-            RowId::NONE => self.types.ledger(kind).roster.first = next,
-            _ => self.pool_mut(previous).header_mut().next = next,
         }
     }
 

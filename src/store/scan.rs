@@ -213,7 +213,7 @@ impl<'store> Scan<'store> {
             }
             let (row, pool) = self.row(id)?;
             let (slots, present) = (row.live() & self.progress.pending, pool.present());
-            self.leave_row(pool);
+            self.leave_row(row);
             let upcoming = self.scout().unwrap_or(pool.slots());
             if is_tiny(info) {
                 let offsets = (0..SLOTS * info.item_bytes).step_by(CACHE_LINE);
@@ -256,7 +256,7 @@ impl<'store> Scan<'store> {
         let (mut low, mut high) = (first, last);
         loop {
             let (after_low, before_high) =
-                (self.row(low)?.1.header().next, self.row(high)?.1.header().previous);
+                (self.row(low)?.0.order().later, self.row(high)?.0.order().earlier);
             if after_low == high || after_low == before_high {
                 return Some([[first, low], [after_low, last]].map(|rows| Progress::new(rows, u64::MAX)));
             }
@@ -278,9 +278,9 @@ impl<'store> Scan<'store> {
     }
 
     #[inline(always)]
-    fn leave_row(&mut self, pool: View<&Pool>) {
+    fn leave_row(&mut self, row: &Row) {
         let is_last = self.progress.id == self.progress.last;
-        self.progress.id = if is_last { RowId::NONE } else { pool.header().next };
+        self.progress.id = if is_last { RowId::NONE } else { row.order().later };
         self.progress.pending = u64::MAX;
     }
 
@@ -294,13 +294,10 @@ impl<'store> Scan<'store> {
         self.move_scout()
     }
 
-    /// It reads a header that its last move has asked for, so it seldom waits.
     #[inline(always)]
     fn move_scout(&mut self) -> Option<NonNull<u8>> {
-        self.progress.scout = self.row(self.progress.scout)?.1.header().next;
-        let (_, pool) = self.row(self.progress.scout)?;
-        prefetch(core::ptr::from_ref(&pool.header().next).cast());
-        Some(pool.slots())
+        self.progress.scout = self.row(self.progress.scout)?.0.order().later;
+        Some(self.row(self.progress.scout)?.1.slots())
     }
 
     /// Passes one slot, or the end of a row, and gives any object there. The outer `None` ends the scan.
@@ -316,7 +313,7 @@ impl<'store> Scan<'store> {
         }
         let (row, pool) = self.row(self.progress.id)?;
         let Some(in_row) = slots_in(row.live() & self.progress.pending).next() else {
-            self.leave_row(pool);
+            self.leave_row(row);
             self.scout();
             return Some(None);
         };

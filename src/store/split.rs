@@ -104,12 +104,6 @@ impl<'store> Split<'store> {
     }
 }
 
-/// Two of these compare in one instruction, where two `Option`s take three branches.
-#[inline(always)]
-fn number_of(kind: Option<Kind>) -> u16 {
-    kind.map_or(0, Kind::number)
-}
-
 /// The objects of one type, to be read, written and freed.
 pub(crate) struct Part<'store, T: ?Sized> {
     split: Split<'store>,
@@ -194,7 +188,7 @@ impl<T: Storable + ?Sized> Part<'_, T> {
         let info = TypeInfo::of::<T>();
         let items = match self.split.row_of(handle, hint) {
             // SAFETY: APART.
-            Some((row, kind)) if number_of(kind) == number_of(self.kind) => unsafe {
+            Some((row, kind)) if Kind::number_of(kind) == Kind::number_of(self.kind) => unsafe {
                 self.split.items_in(row, handle, info)
             },
             _ => self.split.items_elsewhere(handle, info),

@@ -39,7 +39,7 @@ impl Store {
         let lifetimes = self.lifetimes(&row);
         let garbage = lifetimes.managed & !lifetimes.counted & !lifetimes.marked & pending;
         if garbage == 0 {
-            self.sweep_from(self.pool(&row).header().next);
+            self.sweep_from(row.order().later);
             return Some(Swept { price: 2 * LOOKUP, ..Swept::default() });
         }
         if row.pool().has_strays() {
@@ -72,7 +72,7 @@ impl Store {
     #[inline]
     fn sweep_from(&mut self, id: RowId) {
         self.marks.sweep = (id, u64::MAX);
-        if let Some(next) = self.table.row(id).and_then(|row| self.table.row(self.pool(row).header().next)) {
+        if let Some(next) = self.table.row(id).and_then(|row| self.table.row(row.order().later)) {
             self.pool(next).prefetch_words();
         }
     }

@@ -11,6 +11,7 @@ use crate::pools::{Cell, State, View};
 use crate::reference::{AnyHandle, RowId, slots_in};
 use crate::reflect::{ReferenceKind, Visitor};
 use crate::step::LOOKUP;
+use crate::table::RowsOfType;
 use crate::types::{Items, TypeInfo};
 
 const STACK_ENTRIES: usize = 256;
@@ -112,10 +113,11 @@ impl<'a> Tracer<'a> {
     pub(crate) fn add_shared_changes(&mut self) {
         for kind in self.store.types.kinds() {
             let record = self.store.types.get(kind);
-            let mut next =
-                if record.holds().changes_while_shared() { record.roster().first } else { RowId::NONE };
-            while let Some(&row) = self.store.table.row(next) {
-                let id = core::mem::replace(&mut next, self.store.pool(&row).header().next);
+            if !record.holds().changes_while_shared() {
+                continue;
+            }
+            let mut rows = RowsOfType::of(record.roster());
+            while let Some((id, row)) = rows.next(&self.store.table) {
                 for slot in slots_in(if row.pool().has_strays() { row.live() } else { row.marked() }) {
                     let slot = self.store.lodger_of(id.slot(slot)).map_or(id.slot(slot), AnyHandle::slot);
                     let found = self.store.at(slot).filter(|found| found.kind() == kind);

@@ -124,9 +124,9 @@ impl Store {
             let (mut objects, mut open) = (0, 0);
             while let Some(row) = self.table.row(id) {
                 check("a type's rows are its own", row.kind() == Some(kind))?;
-                let header = *self.pool(row).header();
-                check("a type's rows are in order", (serial..roster.rows_opened).contains(&header.serial))?;
-                check("a type's rows link both ways", header.previous == previous)?;
+                let order = row.order();
+                check("a type's rows are in order", (serial..roster.rows_opened).contains(&order.serial))?;
+                check("a type's rows link both ways", order.earlier == previous)?;
                 bodies += slots_in(row.live())
                     .filter(|&slot| self.pool(row).cell(slot).is_some_and(|it| it.word().body().is_some()))
                     .count();
@@ -134,7 +134,7 @@ impl Store {
                 objects += self.verify_slots(id, row, found)?;
                 open += usize::from(self.table.takes_objects(row) && !row.is_parked(id));
                 racks += usize::from(row.pool().has_rack());
-                (rows, previous, id, serial) = (rows + 1, id, header.next, header.serial + 1);
+                (rows, previous, id, serial) = (rows + 1, id, order.later, order.serial + 1);
             }
             check("a type knows its last row", roster.last == previous && id == RowId::NONE)?;
             recount("a type's objects", roster.objects, objects)?;

@@ -22,13 +22,13 @@ pub(crate) use image::{RowState, TableImage};
 #[cfg(feature = "serde")]
 pub(crate) use lists::TableDraft;
 use row::GENERATION_STEP;
-pub(crate) use row::Row;
-pub(crate) use rows::Rows;
+pub(crate) use row::{Order, Row};
+pub(crate) use rows::{Rows, RowsOfType};
 
 use crate::error::Error;
 use crate::pools::Pool;
 use crate::reference::{AnyHandle, RowId};
-use crate::types::{Kind, Shelf};
+use crate::types::{Kind, Roster, Shelf};
 
 const ROWS_PER_PAGE: u32 = 16;
 /// With so many pages, a slot's number has 30 bits.
@@ -219,8 +219,8 @@ impl Table {
         self.free_rows
     }
 
-    /// Gives a free row to a type, and puts it first on a shelf.
-    pub(crate) fn open_row(&mut self, kind: Kind, pool: Pool, shelf: &mut Shelf) -> RowMut<'_> {
+    /// Gives a free row to a type as its last, and puts it first on a shelf.
+    pub(crate) fn open_row(&mut self, kind: Kind, pool: Pool, roster: &mut Roster, shelf: &mut Shelf) {
         let id = self.free_rows;
         self.free_rows = self.unlink(id, id);
         shelf.open = self.push(shelf.open, id);
@@ -228,7 +228,19 @@ impl Table {
         self.count_rows(id, 1);
         let mut row = self.row_mut(id).expect("the row is in use now");
         *row.pool_mut() = pool;
-        row
+        let earlier = core::mem::replace(&mut roster.last, id);
+        *row.order_mut() = Order { serial: roster.rows_opened, earlier, later: RowId::NONE };
+        roster.rows_opened += 1;
+        self.set_later(roster, earlier, id);
+    }
+
+    /// Makes `later` follow `earlier` among the rows of a type.
+    #[inline]
+    fn set_later(&mut self, roster: &mut Roster, earlier: RowId, later: RowId) {
+        match self.row_mut(earlier) {
+            Some(mut row) => row.order_mut().later = later,
+            None => roster.first = later,
+        }
     }
 
     /// # Safety
@@ -285,6 +297,7 @@ impl Table {
     }
 
     /// Puts a row before the list that starts at `first`, and returns the new first.
+    #[inline]
     fn push(&mut self, first: RowId, id: RowId) -> RowId {
         self.writable(id).next = first;
         if first != RowId::NONE {
@@ -294,6 +307,7 @@ impl Table {
     }
 
     /// Takes a row off the list that starts at `first`, and returns the new first.
+    #[inline]
     fn unlink(&mut self, first: RowId, id: RowId) -> RowId {
         let Row { previous, next, .. } = *self.writable(id);
         if id == first {
@@ -314,8 +328,9 @@ impl Table {
         (self.capacity + self.capacity / 2).clamp(FIRST_CAPACITY, MAX_PAGES)
     }
 
+    #[inline]
     fn writable(&mut self, id: RowId) -> &mut Row {
-        let row = self.page(id.number() / ROWS_PER_PAGE).and_then(|_| self.row_at(id));
+        let row = self.row_at(id).filter(|row| !NO_PAGE.as_ptr_range().contains(&row.as_ptr().cast_const()));
         // SAFETY: PAGED, and the page is not the stand-in.
         unsafe { row.expect("the row's page is there").as_mut() }
     }
@@ -424,8 +439,13 @@ impl<'table> RowMut<'table> {
     }
 
     /// Frees an empty row. Returns the memory of its page, if that has no other row in use.
-    pub(crate) fn close(mut self, shelf: &mut Shelf) -> Option<NonNull<u8>> {
-        let (id, has_retired) = (self.id, self.has_retired());
+    pub(crate) fn close(mut self, roster: &mut Roster, shelf: &mut Shelf) -> Option<NonNull<u8>> {
+        let (id, has_retired, Order { earlier, later, .. }) = (self.id, self.has_retired(), *self.order());
+        self.table.set_later(roster, earlier, later);
+        match self.table.row_mut(later) {
+            Some(mut row) => row.order_mut().earlier = earlier,
+            None => roster.last = earlier,
+        }
         if shelf.spare == id {
             shelf.spare = RowId::NONE;
         }

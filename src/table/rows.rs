@@ -1,11 +1,11 @@
-//! The rows of a table, for a reader that holds no reference to the table itself.
+//! Ways to the rows of a table that hold no reference to the table itself.
 
 use core::marker::PhantomData;
 use core::ptr::NonNull;
 
 use super::{Page, ROWS_PER_PAGE, Row, Table};
 use crate::reference::RowId;
-use crate::types::Kind;
+use crate::types::{Kind, Roster};
 
 /// A copy of where a table's pages are. No row is opened or closed for as long as it lives.
 #[derive(Clone, Copy)]
@@ -19,6 +19,23 @@ impl Table {
     #[inline(always)]
     pub(crate) fn rows(&self) -> Rows<'_> {
         Rows { directory: self.directory, len: self.len, table: PhantomData }
+    }
+}
+
+/// Goes through the rows of one type in their order. It holds no borrow, so the row in hand may be changed or
+/// closed.
+pub(crate) struct RowsOfType(RowId);
+
+impl RowsOfType {
+    #[inline]
+    pub(crate) fn of(roster: &Roster) -> Self {
+        Self(roster.first)
+    }
+
+    #[inline]
+    pub(crate) fn next(&mut self, table: &Table) -> Option<(RowId, Row)> {
+        let row = table.row(self.0)?;
+        Some((core::mem::replace(&mut self.0, row.order().later), *row))
     }
 }
 

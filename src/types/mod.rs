@@ -1,8 +1,8 @@
 //! The types that a heap has seen: a record for each, in a block of its own, and an index of them.
 //!
 //! KNOWN: the index starts with `len` pointers to initialised records, each followed by its type's shelves.
-//! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers, and
-//! is made only on a processor that has a [`Popcount`].
+//! Its buckets follow, of which at least half are empty. A recent entry repeats one of those pointers. Types
+//! are quick, and can become recent, only on a processor that has a [`Popcount`].
 
 mod catalog;
 mod image;
@@ -43,6 +43,12 @@ impl Kind {
     #[inline]
     pub(crate) fn number(self) -> u16 {
         self.0.get()
+    }
+
+    /// Zero for `None`. Two of these compare in one instruction, where two `Option`s take three branches.
+    #[inline(always)]
+    pub(crate) fn number_of(kind: Option<Self>) -> u16 {
+        kind.map_or(0, Self::number)
     }
 }
 
@@ -155,6 +161,13 @@ impl Types {
         self.popcount
     }
 
+    /// The same, unless the fast paths are off.
+    #[inline(always)]
+    pub(crate) fn quick_popcount(&self) -> Option<Popcount> {
+        // SAFETY: KNOWN.
+        self.are_quick.then(|| unsafe { Popcount::assume() })
+    }
+
     /// Whether any of the types can hold a link.
     pub(crate) fn any_links(&self) -> bool {
         self.any_links
@@ -190,7 +203,7 @@ impl Types {
     #[inline(always)]
     pub(crate) fn is_quickly(&self, kind: Option<Kind>, id: TypeId) -> Option<Popcount> {
         let [first, second] = positions(id).map(|position| &self.recent[position]);
-        let number = kind.map_or(0, |kind| kind.number().into());
+        let number = Kind::number_of(kind).into();
         let expected = |recent: &Recent| {
             select_unpredictable(recent.id == id, u32::from(recent.kind.number()), u32::MAX)
         };

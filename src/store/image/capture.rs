@@ -45,9 +45,8 @@ impl Store {
                 copy.contents.clear();
                 continue;
             };
-            let (pool, header) = (self.pool(row), *self.pool(row).header());
-            (copy.serial, copy.previous, copy.next) = (header.serial, header.previous, header.next);
-            (copy.flipped, copy.counted) = (pool.flipped(), self.lifetimes(row).counted);
+            copy.order = *row.order();
+            (copy.flipped, copy.counted) = (self.pool(row).flipped(), self.lifetimes(row).counted);
             if !copy.contents.stamp.matches(self.journal.of_row(id, row)) {
                 // SAFETY: the caller's promise. A type without objects needs no copier.
                 unsafe { self.capture_row(id, &mut copy.contents, &image.copiers) }

@@ -12,7 +12,7 @@ use crate::pools::{Format, Lodging, Plan, Reason, Word};
 use crate::reference::{AnyHandle, RowId, SLOTS, SlotId, slots_in};
 use crate::store::groups::GroupsImage;
 use crate::store::{Request, Store};
-use crate::table::TableDraft;
+use crate::table::{Order, TableDraft};
 use crate::types::{Kind, TypeInfo, TypeState, Types};
 
 /// What a draft needs to know of a type.
@@ -250,14 +250,14 @@ impl Draft {
         } else if live == 0 {
             self.surplus_rows.push(id);
         }
-        let (previous, serial) = (core::mem::replace(&mut state.roster.last, id), state.roster.rows_opened);
+        let (earlier, serial) = (core::mem::replace(&mut state.roster.last, id), state.roster.rows_opened);
         state.roster.rows_opened += 1;
-        match self.image.rows.get_mut(previous.number() as usize) {
-            Some(previous) => previous.next = id,
+        match self.image.rows.get_mut(earlier.number() as usize) {
+            Some(earlier) => earlier.order.later = id,
             None => state.roster.first = id,
         }
         self.image.rows[row.number as usize] =
-            RowImage { serial, previous, next: RowId::NONE, flipped, counted, contents };
+            RowImage { order: Order { serial, earlier, later: RowId::NONE }, flipped, counted, contents };
         Ok(proxies.count())
     }
 

@@ -12,7 +12,7 @@ use super::{Image, position};
 use crate::counts::{Counts, RackId};
 use crate::error::Error;
 use crate::hint::ones;
-use crate::pools::{Header, Pool};
+use crate::pools::Pool;
 use crate::reference::{AnyStrong, RowId, slots_in};
 use crate::region::{Block, block_bytes};
 use crate::store::blocks::Role;
@@ -147,10 +147,10 @@ impl Store {
                 change.incoming.iter_mut().for_each(Contents::disown);
             }
             for (id, row) in image.used_rows() {
-                let mut pool = self.pool_mut(id);
-                let header = pool.header_mut();
-                (header.serial, header.previous, header.next) = (row.serial, row.previous, row.next);
-                pool.set_flipped(row.flipped);
+                *self.table.row_mut(id).expect("the row is in use").order_mut() = row.order;
+                if self.pool(self.row(id)).flipped() != row.flipped {
+                    self.pool_mut(id).set_flipped(row.flipped);
+                }
                 if row.counted != 0 {
                     self.open_counts(id, row.counted, holds);
                 }
@@ -259,7 +259,7 @@ impl Store {
                             self.take_promised(format.block_bytes(ones(present)), role)
                         },
                     );
-                let pool = Pool::new(self.base, block, format, present, Header::new(0, RowId::NONE));
+                let pool = Pool::new(self.base, block, format, present);
                 self.fill_pool(change, image, pool);
                 self.pool_mut(id).set_rack(change.rack);
             }

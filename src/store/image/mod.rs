@@ -32,7 +32,7 @@ use super::groups::GroupsImage;
 use super::usage::Totals;
 use crate::counts::Released;
 use crate::reference::RowId;
-use crate::table::TableImage;
+use crate::table::{Order, TableImage};
 use crate::types::{Items, Kind, TypesImage};
 
 /// Writes clones of some items to vacant memory. If it panics, it leaves nothing there to drop.
@@ -53,9 +53,7 @@ impl Copier {
 
 /// What a row in use has beyond its state in the table.
 struct RowImage {
-    serial: u64,
-    previous: RowId,
-    next: RowId,
+    order: Order,
     flipped: u64,
     counted: u64,
     contents: Contents,
@@ -63,9 +61,7 @@ struct RowImage {
 
 impl RowImage {
     const NONE: Self = Self {
-        serial: 0,
-        previous: RowId::NONE,
-        next: RowId::NONE,
+        order: Order::NONE,
         flipped: 0,
         counted: 0,
         contents: Contents::NONE,

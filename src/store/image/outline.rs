@@ -14,6 +14,7 @@ use crate::counts::Released;
 use crate::error::Error;
 use crate::reference::{AnyHandle, RowId, slots_in};
 use crate::store::Store;
+use crate::table::RowsOfType;
 use crate::types::{Kind, TypeInfo};
 
 #[derive(Serialize, Deserialize)]
@@ -100,10 +101,9 @@ impl Store {
             if name.is_none() && roster.objects > 0 {
                 return Err(Error::NotInSchema { type_name: (info.name)() });
             }
-            let (mut rows, mut next) = (Vec::new(), roster.first);
-            while next != RowId::NONE {
-                rows.push(self.outline_row(next, kind)?);
-                next = self.pool(self.row(next)).header().next;
+            let (mut rows, mut of_type) = (Vec::new(), RowsOfType::of(&roster));
+            while let Some((id, _)) = of_type.next(&self.table) {
+                rows.push(self.outline_row(id, kind)?);
             }
             let open_rows =
                 self.types.shelves(kind).iter().flat_map(|shelf| self.table.list(shelf.open)).collect();
