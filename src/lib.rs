@@ -33,6 +33,7 @@ mod collect;
 mod compact;
 mod counts;
 mod error;
+mod filling;
 pub mod fixed;
 mod heap;
 mod hint;

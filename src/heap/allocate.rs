@@ -1,12 +1,10 @@
 //! Makes new objects.
 
-use core::mem::{ManuallyDrop, MaybeUninit};
-use core::ptr::NonNull;
-
 use bytemuck::Zeroable;
 
 use super::Heap;
 use crate::error::{AllocError, Error};
+use crate::filling::{clone_items, write_items};
 use crate::reference::Handle;
 use crate::reflect::Object;
 use crate::store::{Request, Vacancy};
@@ -208,43 +206,4 @@ pub(super) unsafe fn fill_with_clones<T: Storable<Item: Clone> + ?Sized>(
         clone_items(items, vacancy.first_item());
         vacancy.filled().typed()
     }
-}
-
-/// Writes `len` items from `first` on. If `make` panics, the finished ones are dropped.
-///
-/// # Safety
-/// That memory is writable, aligned and otherwise unused.
-#[inline]
-pub(super) unsafe fn write_items<T>(first: NonNull<T>, len: usize, mut make: impl FnMut(usize) -> T) {
-    struct Finished<T>(NonNull<T>, usize);
-
-    impl<T> Drop for Finished<T> {
-        fn drop(&mut self) {
-            // SAFETY: so many items have been written, and nobody else knows of them.
-            unsafe { NonNull::slice_from_raw_parts(self.0, self.1).drop_in_place() }
-        }
-    }
-
-    let mut finished = Finished(first, 0);
-    while finished.1 < len {
-        // SAFETY: the caller's promise.
-        unsafe { first.add(finished.1).write(make(finished.1)) };
-        finished.1 += 1;
-    }
-    let _ = ManuallyDrop::new(finished);
-}
-
-/// # Safety
-/// As for [`write_items`].
-#[inline]
-pub(super) unsafe fn clone_items<T: Clone>(items: &[T], first: NonNull<T>) {
-    /// Two references tell the optimiser that nothing overlaps, so that plain data is copied in bulk.
-    #[inline]
-    fn clone_into<T: Clone>(items: &[T], room: &mut [MaybeUninit<T>]) {
-        // SAFETY: `room` is as long as `items`.
-        unsafe { write_items(NonNull::from(room).cast(), items.len(), |index| items[index].clone()) }
-    }
-
-    // SAFETY: the caller's promise.
-    clone_into(items, unsafe { NonNull::slice_from_raw_parts(first.cast(), items.len()).as_mut() });
 }

@@ -8,7 +8,7 @@ use core::any::TypeId;
 use core::fmt;
 use core::ptr::NonNull;
 
-use super::allocate::clone_items;
+use crate::filling::clone_items;
 #[cfg(feature = "serde")]
 use super::save::{Codec, Saved};
 use crate::map::Map;

@@ -1,9 +1,9 @@
 //! Makes whole maps in vacant memory, for snapshots and saves.
 
-use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
 use super::{Map, Slot};
+use crate::filling::Filling;
 
 impl<K: Clone, V: Clone> Map<K, V> {
     /// Writes a map with clones of the entries, and the same secret and index.
@@ -11,24 +11,13 @@ impl<K: Clone, V: Clone> Map<K, V> {
     /// # Safety
     /// `first` is vacant memory for as many items as this map has.
     pub(crate) unsafe fn clone_to(&self, first: NonNull<Slot<K, V>>) {
-        /// Drops the entries that are finished if a `Clone` panics.
-        struct Finished<K, V>(NonNull<Slot<K, V>>, usize);
-
-        impl<K, V> Drop for Finished<K, V> {
-            fn drop(&mut self) {
-                // SAFETY: so many have been written, and nobody else knows of them.
-                unsafe { NonNull::slice_from_raw_parts(self.0, self.1).drop_in_place() }
-            }
-        }
-
-        let mut finished = Finished(first, 0);
         // SAFETY: the caller's promise. What follows the entries is plain bytes.
         unsafe {
+            let mut filling = Filling::at(first);
             for (slot, (key, value)) in self.0.iter().zip(self.iter()) {
-                first.add(finished.1).write(Slot::new(slot.mark(), key.clone(), value.clone()));
-                finished.1 += 1;
+                filling.push(Slot::new(slot.mark(), key.clone(), value.clone()));
             }
-            let (len, rest) = (ManuallyDrop::new(finished).1, &self.0[self.len()..]);
+            let (len, rest) = (filling.finish(), &self.0[self.len()..]);
             first.add(len).copy_from_nonoverlapping(NonNull::from(rest).cast(), rest.len());
         }
     }

@@ -9,6 +9,8 @@
 
 use core::ptr::NonNull;
 
+use super::Cell;
+use crate::hint::cold;
 use crate::reference::SlotId;
 use crate::region::{GRANULE, HEADER, block_bytes};
 use crate::types::{Items, Kind, TypeInfo};
@@ -181,6 +183,35 @@ impl Plan {
     }
 }
 
+/// Where an array's length is recorded.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Length {
+    Label(NonNull<Label>),
+    Extension(NonNull<u64>),
+    /// The array is at home, and has this generation.
+    Slot(Cell<'static>, u32),
+}
+
+impl Length {
+    /// # Safety
+    /// The array is still there, is of this type, and has room for `after` items. The caller has it to itself.
+    #[inline(always)]
+    pub(crate) unsafe fn change(&self, before: usize, after: usize, info: &TypeInfo) {
+        // SAFETY: the caller's promise. A body without an extension holds at most `MAX_LEN` items, so no other
+        // bit of its shape changes.
+        unsafe {
+            if let Self::Label(label) = *self {
+                let shape = &mut (*label.as_ptr()).shape;
+                shape.0 = shape.0.wrapping_add(after.wrapping_sub(before) as u32);
+            } else if let Self::Extension(len) = *self {
+                len.write(after as u64);
+            } else if let Self::Slot(cell, generation) = *self {
+                cell.set_home(generation, after, info);
+            }
+        }
+    }
+}
+
 /// A body that has been written.
 #[derive(Clone, Copy)]
 pub(crate) struct Body {
@@ -203,6 +234,11 @@ impl Body {
 
     #[inline(always)]
     pub(crate) fn items(self) -> Items {
+        if self.shape.is_usual() {
+            let first = first(self.payload, self.shape);
+            return Items { first, len: (self.shape.0 & MAX_LEN) as usize };
+        }
+        cold();
         let len =
             self.extension().map_or((self.shape.0 & MAX_LEN) as usize, |extension| extension.len as usize);
         Items { first: first(self.payload, self.shape), len }
@@ -210,6 +246,10 @@ impl Body {
 
     #[inline(always)]
     pub(crate) fn lodging(self) -> Option<Lodging> {
+        if self.shape.is_usual() {
+            return None;
+        }
+        cold();
         self.extension()?.lodging
     }
 
@@ -220,16 +260,16 @@ impl Body {
         block_bytes - HEADER - self.shape.offset() - self.shape.worst_padding() - tail
     }
 
+    /// Where the body records its length.
+    ///
     /// # Safety
-    /// `label` is the body's, the caller has both to itself, and `len` is within the capacity.
+    /// `label` is the body's.
     #[inline(always)]
-    pub(crate) unsafe fn set_len(self, label: NonNull<Label>, len: usize) {
-        // SAFETY: the caller's promise. A body without an extension holds at most `MAX_LEN` items.
-        unsafe {
-            match self.shape.is_extended() {
-                true => (*extension(self.payload).as_ptr()).len = len as u64,
-                false => (*label.as_ptr()).shape = Shape(self.shape.0 & !MAX_LEN | len as u32),
-            }
+    pub(crate) unsafe fn length(self, label: NonNull<Label>) -> Length {
+        // SAFETY: the caller's promise.
+        match self.shape.is_extended() {
+            true => Length::Extension(unsafe { extension(self.payload) }.cast()),
+            false => Length::Label(label),
         }
     }
 

@@ -20,7 +20,7 @@ mod word;
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-pub(crate) use body::{Body, Label, Lodging, Plan, Reason, Shape};
+pub(crate) use body::{Body, Label, Length, Lodging, Plan, Reason, Shape};
 pub(crate) use copy::LoosePool;
 pub(crate) use format::Format;
 use format::Note;

@@ -58,7 +58,7 @@ impl Word {
 
     #[inline(always)]
     pub(crate) fn body(self) -> Option<Block> {
-        Block::from_number(self.0 >> 1).filter(|_| self.0 & 1 == 0 && self.0 > Self::HOLLOW.0)
+        if self.0 & 1 == 0 && self.0 > Self::HOLLOW.0 { Block::from_number(self.0 >> 1) } else { None }
     }
 
     /// Whether the slot is live without holding its object.
@@ -69,7 +69,7 @@ impl Word {
 }
 
 /// One present slot of a pool. The store keeps its word true; nothing here follows it to a body.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Cell<'pool> {
     word: NonNull<Word>,
     slot: NonNull<u8>,

@@ -1,7 +1,4 @@
-//! Changes the length and the capacity of arrays.
-
-use core::marker::PhantomData;
-use core::ptr::NonNull;
+//! Changes the capacity of arrays.
 
 use super::access::Reached;
 use super::found::Away;
@@ -9,139 +6,28 @@ use super::groups::charge;
 use super::room::Shortage;
 use super::{Found, Request, Room, Store, Want};
 use crate::error::Error;
-use crate::hint::cold;
 use crate::pools::{Plan, Reason};
 use crate::reference::AnyHandle;
-use crate::types::{Items, Storable, TypeInfo};
+use crate::types::TypeInfo;
 
 /// The smallest capacity that an array grows to, in bytes.
 const MIN_GROWN_BYTES: usize = 32;
 
-/// One array, while its length is being changed. The store learns the length when this is dropped.
-pub(crate) struct Editing<'store, A: Storable + ?Sized> {
-    live_bytes: &'store mut usize,
-    place: Reached,
-    generation: u32,
-    first: NonNull<A::Item>,
-    len: usize,
-    len_before: usize,
-    capacity: usize,
-    array: PhantomData<&'store mut A>,
-}
-
-impl<A: Storable + ?Sized> Editing<'_, A> {
-    #[inline(always)]
-    pub(crate) fn len(&self) -> usize {
-        self.len
-    }
-
-    /// How many more items fit.
-    #[inline(always)]
-    pub(crate) fn room(&self) -> usize {
-        self.capacity - self.len
-    }
-
-    /// # Safety
-    /// `position` is at most the capacity.
-    #[inline(always)]
-    pub(crate) unsafe fn at(&self, position: usize) -> NonNull<A::Item> {
-        // SAFETY: the caller's promise.
-        unsafe { self.first.add(position) }
-    }
-
-    /// # Safety
-    /// When this is dropped, which it must be, so many items are initialised and make a valid value. The
-    /// store no longer owns the others.
-    #[inline(always)]
-    pub(crate) unsafe fn set_len(&mut self, len: usize) {
-        self.len = len;
-    }
-}
-
-impl<A: Storable + ?Sized> Drop for Editing<'_, A> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        let change = self.len.wrapping_sub(self.len_before).wrapping_mul(size_of::<A::Item>());
-        *self.live_bytes = self.live_bytes.wrapping_add(change);
-        // SAFETY: the store is borrowed mutably, and the length is within the capacity.
-        unsafe {
-            match self.place {
-                Reached::Home(cell) => cell.set_home(self.generation, self.len, TypeInfo::of::<A>()),
-                Reached::Away(away) => away.body.set_len(away.label, self.len),
-            }
-        }
-    }
-}
-
-struct OpenArray {
-    place: Reached,
-    items: Items,
-    capacity: usize,
-}
-
 impl Store {
-    /// An array that is not leased, with room for `more` items.
-    #[inline(always)]
-    pub(crate) fn edit<A: Storable + ?Sized>(
-        &mut self,
-        handle: AnyHandle,
-        more: usize,
-        room: &mut dyn Room,
-    ) -> Result<Editing<'_, A>, Error> {
-        let info = TypeInfo::of::<A>();
-        assert!(info.is_array);
-        self.note_write(handle.slot());
-        let found = self.reach::<A>(handle, true).and_then(|place| self.open_array(place, info));
-        let array = match found.filter(|array| array.capacity - array.items.len >= more) {
-            Some(array) => array,
-            None => {
-                cold();
-                self.reserve(handle, info, more, room)?;
-                let site = self.find(handle, Some(info))?.site;
-                self.open_array(site.away.map_or(Reached::Home(site.cell), Reached::Away), info)
-                    .expect("it is no guest")
-            }
-        };
-        Ok(Editing {
-            live_bytes: &mut self.totals.live_bytes,
-            place: array.place,
-            generation: handle.generation(),
-            first: array.items.first.cast(),
-            len: array.items.len,
-            len_before: array.items.len,
-            capacity: array.capacity,
-            array: PhantomData,
-        })
-    }
-
-    /// `None` for a guest. `place` has just been found, for an array of this type.
-    #[inline(always)]
-    fn open_array(&self, place: Reached, info: &TypeInfo) -> Option<OpenArray> {
-        // SAFETY: LIVE.
-        let (items, capacity) = unsafe {
-            match place {
-                Reached::Home(cell) => (cell.items(info), cell.capacity(info)),
-                Reached::Away(away) if away.body.shape().is_guest() => return None,
-                Reached::Away(away) => (away.body.items(), self.capacity_of(away, info)),
-            }
-        };
-        Some(OpenArray { place, items, capacity })
-    }
-
     /// Brings a guest home, clears up after a lease, and makes room for `more` items. A failure changes no
     /// capacity.
     #[inline(never)]
-    fn reserve(
+    pub(super) fn reserve(
         &mut self,
         handle: AnyHandle,
         info: &TypeInfo,
         more: usize,
         room: &mut dyn Room,
-    ) -> Result<(), Error> {
+    ) -> Result<Reached, Error> {
         let found = self.reach_mut(handle, Some(info))?.end_visit();
         let (info, len, capacity) = (found.info(), found.len(), found.capacity());
         if capacity - len >= more {
-            return Ok(());
+            return Ok(found.site.place());
         }
         assert!(info.is_array);
         let len =
@@ -173,10 +59,10 @@ impl Store {
             };
         }
         grown?;
-        if self.is_observed() {
-            self.report_resized(handle.slot(), self.find(handle, None)?.capacity() * info.item_bytes);
-        }
-        Ok(())
+        let found = self.find(handle, None)?;
+        let (place, capacity) = (found.site.place(), found.capacity());
+        self.report_resized(handle.slot(), capacity * info.item_bytes);
+        Ok(place)
     }
 
     /// Gives an array that is no guest a body for `needed` bytes of items and `extra` more.

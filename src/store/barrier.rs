@@ -10,10 +10,18 @@ impl Store {
     /// Notes that the object in a slot is about to be borrowed mutably. It moves nothing.
     #[inline(always)]
     pub(super) fn note_write(&mut self, slot: SlotId) {
-        self.journal.note_write(slot);
-        if self.marks.stage == Stage::Marking {
-            self.look_again_at(slot);
+        if self.watches_writes {
+            self.journal.note_write(slot);
+            if self.marks.stage == Stage::Marking {
+                self.look_again_at(slot);
+            }
         }
+    }
+
+    /// Call when the stage has changed, and before the journal records anything.
+    pub(super) fn update_barrier(&mut self) {
+        self.close_arrays();
+        self.watches_writes = self.marks.stage == Stage::Marking || self.journal.is_kept();
     }
 
     /// The same for every object of a type.

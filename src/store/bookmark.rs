@@ -5,23 +5,18 @@ use core::num::NonZeroU64;
 use super::Store;
 use crate::hint::{cold, ones, prefetch};
 use crate::pools::State;
-use crate::reference::{AnyHandle, RowId};
+use crate::reference::{AnyHandle, RowId, SlotId};
 use crate::table::{Order, Row};
 use crate::types::{Kind, TypeInfo};
+
+/// No table sees so many closings.
+const NEVER: u64 = u64::MAX;
 
 /// A row of some type, at a time when it had this serial number.
 #[derive(Clone, Copy)]
 struct Landmark {
     id: RowId,
     serial: u64,
-}
-
-impl Landmark {
-    /// Whether the row of this landmark's number is still the same.
-    #[inline(always)]
-    fn is(self, row: &Row, kind: Option<Kind>) -> bool {
-        row.order().serial == self.serial && Kind::number_of(row.kind()) == Kind::number_of(kind)
-    }
 }
 
 /// A position among the objects of one type that holds no borrow of the store.
@@ -35,6 +30,17 @@ pub(crate) struct Bookmark {
     neighbours: [Landmark; 2],
     /// Rows from this serial number on are younger than the bookmark.
     end: u64,
+    /// For as long as the table has seen so many closings, the row is still there. [`NEVER`] if it may have proxies.
+    good_at: u64,
+}
+
+impl Bookmark {
+    /// Passes the first of the `pending` slots.
+    #[inline(always)]
+    fn take(&mut self, pending: NonZeroU64) -> SlotId {
+        self.pending = pending.get() & (pending.get() - 1);
+        self.row.id.slot(pending.trailing_zeros())
+    }
 }
 
 impl Store {
@@ -48,6 +54,7 @@ impl Store {
             pending: 0,
             neighbours: [row; 2],
             end: roster.map_or(0, |it| it.rows_opened),
+            good_at: NEVER,
         };
         self.enter(&mut bookmark, row.id);
         bookmark
@@ -56,45 +63,61 @@ impl Store {
     /// The next object that is not leased. A bookmark of another store gives some objects of some type.
     #[inline(always)]
     pub(crate) fn advance(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
-        // The slot is looked up as an access does it, so that the optimiser can share the work with the
-        // caller's.
         loop {
-            if let Some(pending) = NonZeroU64::new(bookmark.pending)
-                && let slot = bookmark.row.id.slot(pending.trailing_zeros())
-                && let Some(row) = self.table.row(slot.row()).filter(|row| bookmark.row.is(row, bookmark.kind))
-            {
-                bookmark.pending &= bookmark.pending - 1;
-                if let Some(popcount) = self.types.quick_popcount()
-                    && let Some(cell) = self.pool(row).cell_with_any(slot.in_row(), Some(popcount))
-                    && let State::Home { generation } = cell.word().state()
-                {
-                    return Some(AnyHandle::new(slot, generation));
+            let slot = match NonZeroU64::new(bookmark.pending) {
+                Some(pending) if bookmark.good_at == self.table.closings() => bookmark.take(pending),
+                _ => {
+                    cold();
+                    // The slow path gets a copy, so that the caller's bookmark can stay in registers.
+                    let mut copy = *bookmark;
+                    let slot = self.next_slot_slowly(&mut copy);
+                    *bookmark = copy;
+                    slot?
                 }
-                cold();
-                match self.scan_slot(slot, bookmark.kind) {
-                    Some((handle, _)) => return Some(handle),
+            };
+            // The handle is put together last, so that the caller's access need not wait for its generation.
+            let Some(row) = self.table.row(slot.row()) else { continue };
+            let cell =
+                self.types.quick_popcount().and_then(|it| self.pool(row).cell_with_any(slot.in_row(), Some(it)));
+            let generation = match cell.map(|cell| cell.word().state()) {
+                Some(State::Home { generation }) => generation,
+                _ => match self.generation_slowly(slot, bookmark.kind) {
+                    Some(generation) => generation,
                     None => continue,
-                }
-            }
-            cold();
-            // The slow path gets a copy, so that the caller's bookmark can stay in registers.
-            let mut copy = *bookmark;
-            let has_more = self.leave_row(&mut copy);
-            *bookmark = copy;
-            if !has_more {
-                return None;
-            }
+                },
+            };
+            return Some(AnyHandle::new(slot, generation));
         }
     }
 
-    /// Moves on from a row that is done or has closed. Returns false after the last.
+    #[cold]
     #[inline(never)]
-    fn leave_row(&self, bookmark: &mut Bookmark) -> bool {
-        if bookmark.row.serial < bookmark.end {
-            let row = self.row_at(bookmark.row, bookmark.kind);
-            self.enter(bookmark, row.map_or_else(|| self.successor(bookmark), |row| row.order().later));
+    fn generation_slowly(&self, slot: SlotId, kind: Option<Kind>) -> Option<u32> {
+        let (handle, _) = self.scan_slot(slot, kind)?;
+        (handle.slot() == slot).then(|| handle.generation())
+    }
+
+    /// The next slot that may hold an object of the type. For a proxy, that is its lodger's.
+    #[inline(never)]
+    fn next_slot_slowly(&self, bookmark: &mut Bookmark) -> Option<SlotId> {
+        while bookmark.row.serial < bookmark.end {
+            let Some(row) = self.row_at(bookmark.row, bookmark.kind) else {
+                self.enter(bookmark, self.successor(bookmark));
+                continue;
+            };
+            let Some(pending) = NonZeroU64::new(bookmark.pending) else {
+                self.enter(bookmark, row.order().later);
+                continue;
+            };
+            let slot = bookmark.take(pending);
+            if self.totals.lodgers > 0 && row.pool().format().is_large() {
+                bookmark.good_at = NEVER;
+                return Some(self.lodger_of(slot).map_or(slot, AnyHandle::slot));
+            }
+            bookmark.good_at = self.table.closings();
+            return Some(slot);
         }
-        bookmark.row.serial < bookmark.end
+        None
     }
 
     fn enter(&self, bookmark: &mut Bookmark, id: RowId) {
@@ -133,6 +156,6 @@ impl Store {
     }
 
     fn row_at(&self, landmark: Landmark, kind: Option<Kind>) -> Option<&Row> {
-        self.table.row(landmark.id).filter(|row| landmark.is(row, kind))
+        self.table.row(landmark.id).filter(|row| row.order().serial == landmark.serial && row.kind() == kind)
     }
 }

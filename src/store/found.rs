@@ -1,9 +1,13 @@
 //! A live object that has been looked up, whatever its type and wherever it is.
+//!
+//! The look-ups are always inlined. A [`Site`] that is returned through memory is written field by field and
+//! read in wider pieces, which stalls for longer than the look-up takes.
 
 use core::ops::{Deref, Range};
 use core::ptr::NonNull;
 
 use super::Store;
+use super::access::Reached;
 use super::blocks::Role;
 use crate::counts::{LoanId, OpenCount};
 use crate::error::Error;
@@ -63,6 +67,11 @@ impl Site {
     pub(super) fn bytes(&self) -> usize {
         self.items.len * self.info.item_bytes
     }
+
+    #[inline]
+    pub(super) fn place(&self) -> Reached {
+        self.away.map_or(Reached::Home(self.cell), Reached::Away)
+    }
 }
 
 /// Proof that an object is live, for as long as the store is borrowed. `S` is `&Store` or `&mut Store`.
@@ -74,7 +83,7 @@ pub(crate) struct Found<S> {
 
 impl Store {
     /// The object that `handle` names, if it is of the `expected` type. It may be leased.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn alive(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<Found<&Self>> {
         self.at(handle.slot())
             .filter(|found| found.handle() == handle && !found.is_condemned())
@@ -82,13 +91,13 @@ impl Store {
     }
 
     /// As [`Self::alive`], but says why not.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn find(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<Found<&Self>, Error> {
         self.alive(handle, expected).ok_or_else(|| self.why_missing(handle, expected))
     }
 
     /// As [`Self::find`], for an object that the heap may change: one that is not leased.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reach_mut(
         &mut self,
         handle: AnyHandle,
@@ -99,7 +108,7 @@ impl Store {
     }
 
     /// As [`Self::reach_mut`], for an object that the program may free: one that is not counted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn reach_uncounted(
         &mut self,
         handle: AnyHandle,
@@ -110,12 +119,12 @@ impl Store {
     }
 
     /// The object in a slot, if there is one.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at(&self, slot: SlotId) -> Option<Found<&Self>> {
         Some(Found { store: self, site: self.site(slot)? })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn at_mut(&mut self, slot: SlotId) -> Option<Found<&mut Self>> {
         Some(Found { site: self.site(slot)?, store: self })
     }
@@ -141,7 +150,7 @@ impl Store {
         first.map_or(Place::NONE, |first| Place::at(first.addr().get() - self.base.addr().get()))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn site(&self, slot: SlotId) -> Option<Site> {
         let row = self.table.row(slot.row())?;
         // SAFETY: a site is used only while it is good.

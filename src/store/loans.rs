@@ -43,6 +43,7 @@ impl Store {
                 unsafe { store.reach_mut(handle, None)?.visit_body(block, plan) };
             }
             store.journal.note_write(handle.slot());
+            store.close_arrays();
             let site = store.find(handle, None)?.site;
             let away = site.away.expect("the object has a body");
             let loan = Loan { block: Some(away.block), notes: [handle.generation(), 0] };

@@ -53,6 +53,7 @@ impl Store {
     pub(crate) fn enter_stage(&mut self, stage: Stage) {
         self.marks = Marks { stage, ..Marks::NEW };
         self.set_group(self.group());
+        self.update_barrier();
         self.update_fast_paths();
     }
 

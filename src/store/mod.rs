@@ -16,6 +16,7 @@ mod bookmark;
 mod claim;
 mod closing;
 mod counted;
+mod editing;
 mod found;
 mod groups;
 mod image;
@@ -43,10 +44,11 @@ use alloc::boxed::Box;
 use core::mem::ManuallyDrop;
 use core::ptr::NonNull;
 
-pub(crate) use arrays::Editing;
 pub(crate) use blocks::Extent;
 pub(crate) use bookmark::Bookmark;
 pub(crate) use claim::{Request, Vacancy};
+pub(crate) use editing::Editing;
+use editing::{OPEN_ARRAYS, OpenArray};
 pub(crate) use found::Found;
 pub(crate) use image::{CloneItems, Copier, Image};
 #[cfg(feature = "serde")]
@@ -104,6 +106,9 @@ pub(crate) struct Store {
     /// Whether new objects start managed.
     starts_managed: bool,
     marks: Marks,
+    /// Whether the journal or the marks have to learn of each write.
+    watches_writes: bool,
+    open_arrays: [OpenArray; OPEN_ARRAYS],
     region: Region,
     counts: Counts,
     /// The next block of each [`Lane`].
@@ -146,6 +151,7 @@ impl Store {
             region: Region::new(base, Word::FIRST_BODY),
             // SAFETY: the arena's end is aligned and committed, and the region stays below the counts.
             counts: unsafe { Counts::new(base.add(arena.len())) },
+            open_arrays: [OpenArray::NONE; OPEN_ARRAYS],
             lanes: [None; Lane::COUNT],
             held_body: None,
             held_rack: None,
@@ -155,6 +161,7 @@ impl Store {
             journal: Journal::default(),
             observer: None,
             marks: Marks::NEW,
+            watches_writes: false,
             allows_fast_paths: true,
             budget: settings.budget,
             arena: ManuallyDrop::new(arena),
@@ -191,6 +198,7 @@ impl Store {
     /// If the row is not in use.
     #[inline(always)]
     fn pool_mut(&mut self, id: RowId) -> View<&mut Pool> {
+        self.close_arrays();
         // SAFETY: as for `pool`.
         unsafe { View::new(self.table.row_mut(id).expect("the row is in use").into_pool(), self.base) }
     }

@@ -173,6 +173,7 @@ impl Store {
             {
                 return false;
             }
+            self.close_arrays();
             self.region.slide_up(first, end, bytes);
             let shifted = |block: Block| Block::at(block.offset() + bytes);
             for lane in self.lanes.iter_mut().flatten().filter(|lane| (first..end).contains(*lane)) {
@@ -230,6 +231,7 @@ impl Store {
     /// `block` is used and not pinned. The hole lies right before it, or that place has room for it.
     #[inline]
     pub(super) unsafe fn relocate(&mut self, block: Block, hole: Option<Block>) -> Block {
+        self.close_arrays();
         // SAFETY: the caller's promise. The copy covers all that the block holds, and whatever refers to it
         // learns its new place at once.
         unsafe {

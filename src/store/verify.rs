@@ -52,6 +52,7 @@ impl Store {
         self.verify_parked()?;
         self.verify_remains(&mut found)?;
         self.verify_groups()?;
+        self.verify_open_arrays()?;
 
         let (cached, counted) = (self.totals, found.totals);
         recount("live objects", cached.objects, counted.objects)?;

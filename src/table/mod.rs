@@ -73,6 +73,7 @@ pub(crate) struct Table {
     absent: Option<u32>,
     /// The numbers between which the grey rows lie.
     grey: core::ops::Range<u32>,
+    closings: u64,
 }
 
 impl Table {
@@ -92,6 +93,7 @@ impl Table {
             free_rows: RowId::NONE,
             absent: None,
             grey: 0..0,
+            closings: 0,
         }
     }
 
@@ -99,6 +101,12 @@ impl Table {
     #[inline]
     pub(crate) fn end(&self) -> u32 {
         self.len as u32 * ROWS_PER_PAGE
+    }
+
+    /// A figure that rises whenever a row may have left its type.
+    #[inline(always)]
+    pub(crate) fn closings(&self) -> u64 {
+        self.closings
     }
 
     /// Any row that the table has reached, free or not.
@@ -454,6 +462,7 @@ impl<'table> RowMut<'table> {
         }
         *self.row() = Row::free(self.next_generation);
         let table = self.table;
+        table.closings += 1;
         if !has_retired {
             table.free_rows = table.push(table.free_rows, id);
         }

@@ -401,6 +401,12 @@ fn positions(id: TypeId) -> [usize; 2] {
     [hash(id) % RECENT_TYPES, hash(id) / RECENT_TYPES % RECENT_TYPES]
 }
 
+/// A position below `count` for a type. For a known type it is a constant.
+#[inline(always)]
+pub(crate) fn position_among(id: TypeId, count: usize) -> usize {
+    hash(id) % count
+}
+
 #[inline(always)]
 fn shelves_of(info: &TypeInfo) -> usize {
     if info.is_array { Types::ARRAY_SHELVES } else { Types::SIZED_SHELVES }

@@ -1,13 +1,12 @@
 //! Makes an array or a string from ranges of others.
 
-use core::mem::ManuallyDrop;
 use core::ops::{Bound, RangeBounds};
 use core::ptr::NonNull;
 
 use super::Array;
 use crate::error::Error;
 use crate::heap::Heap;
-use crate::heap::allocate::clone_items;
+use crate::filling::Filling;
 use crate::heap::reach::sealed::Untyped;
 use crate::reference::{AnyHandle, Handle, Reference};
 use crate::store::{Request, Store};
@@ -50,17 +49,16 @@ impl Heap {
         // values, cut where they can end, make one.
         unsafe {
             let vacancy = self.store.claim(Request::new::<A>(len), &mut self.room)?;
-            let mut finished = Finished { first: vacancy.first_item::<A::Item>(), len: 0 };
+            let mut filling = Filling::at(vacancy.first_item::<A::Item>());
             for (source, range) in parts {
                 assert!(source.any() != vacancy.handle(), "{FICKLE_PARTS}");
                 // Making room may have moved the source, or reclaimed it.
                 let items = items_in::<A>(vacancy.store(), source.any(), &range)?;
-                assert!(items.len() <= len - finished.len, "{FICKLE_PARTS}");
-                clone_items(items, finished.first.add(finished.len));
-                finished.len += items.len();
+                assert!(items.len() <= len - filling.len(), "{FICKLE_PARTS}");
+                filling.push_clones(items);
             }
-            assert!(finished.len == len, "{FICKLE_PARTS}");
-            let _ = ManuallyDrop::new(finished);
+            assert!(filling.len() == len, "{FICKLE_PARTS}");
+            filling.finish();
             Ok(vacancy.filled().typed())
         }
     }
@@ -96,17 +94,4 @@ fn items_in<'store, A: Array + ?Sized>(
     }
     // SAFETY: an array is a run of `len` items, and the range lies within them.
     Ok(unsafe { NonNull::slice_from_raw_parts(NonNull::from(array).cast().add(start), end - start).as_ref() })
-}
-
-/// Items that have been written, and are dropped unless all the others follow.
-struct Finished<T> {
-    first: NonNull<T>,
-    len: usize,
-}
-
-impl<T> Drop for Finished<T> {
-    fn drop(&mut self) {
-        // SAFETY: nobody else knows of them.
-        unsafe { NonNull::slice_from_raw_parts(self.first, self.len).drop_in_place() }
-    }
 }

@@ -32,11 +32,10 @@ impl Store {
         image.copiers.clear();
         image.copiers.extend(records().map(|record| copier_of(record.info()).unwrap_or(Copier::BYTES)));
         self.spread_written_types();
-        self.journal.expect_types(self.types.len());
-        let origin = self.journal.origin.get_or_insert_default();
-        if image.origin.as_ref() != Some(origin) {
+        let origin = Some(self.keep_journal());
+        if image.origin != origin {
             image.rows.iter_mut().for_each(|row| row.contents.clear());
-            image.origin = Some(origin.clone());
+            image.origin = origin;
         }
 
         image.rows.resize_with(image.rows.len().max(self.rows().len()), || RowImage::NONE);

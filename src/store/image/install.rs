@@ -138,6 +138,7 @@ impl Store {
         }
 
         let guard = AbortOnPanic;
+        self.close_arrays();
         // SAFETY: the caller's promise, FAITHFUL, and this order.
         unsafe {
             changes.iter_mut().for_each(|change| self.clear_row(change, image, spare));

@@ -80,11 +80,21 @@ pub(in crate::store) struct Journal {
 }
 
 impl Journal {
+    /// Whether there has been a snapshot.
+    pub(in crate::store) fn is_kept(&self) -> bool {
+        self.origin.is_some()
+    }
+
     #[inline(always)]
     pub(in crate::store) fn note_write(&mut self, slot: SlotId) {
         if let Some(row) = self.rows.get_mut(slot.row().number() as usize) {
             row.written |= slot.bit();
         }
+    }
+
+    /// Whether a note of a write to the slot would add nothing.
+    pub(in crate::store) fn has_noted(&self, slot: SlotId) -> bool {
+        self.rows.get(slot.row().number() as usize).is_none_or(|row| row.written & slot.bit() != 0)
     }
 
     #[inline]
@@ -145,14 +155,18 @@ impl Journal {
             row.bodies[handle.slot().in_row() as usize] = (body.stamp, handle.generation());
         }
     }
-
-    /// Call before any row is recorded, with the number of types that the rows can have.
-    pub(super) fn expect_types(&mut self, types: usize) {
-        self.written_types.resize(self.written_types.len().max(types), false);
-    }
 }
 
 impl Store {
+    /// Call before any row is recorded.
+    pub(super) fn keep_journal(&mut self) -> Origin {
+        let journal = &mut self.journal;
+        journal.written_types.resize(journal.written_types.len().max(self.types.len()), false);
+        let origin = journal.origin.get_or_insert_default().clone();
+        self.update_barrier();
+        origin
+    }
+
     /// Notes that every object of a type may be written.
     #[inline]
     pub(in crate::store) fn note_written_type(&mut self, info: &TypeInfo) {
