@@ -160,7 +160,7 @@ fn reclaim(store: &mut Store, allowance: &mut Allowance, report: &mut Collection
     while allowance.goes_on() {
         let Some(piece) = store.reclaim_next(allowance.piece() / DROPPED_BYTE) else { return true };
         report.reclaimed_objects += piece.objects;
-        allowance.spend(2 * RELEASE + piece.dropped_item_bytes * DROPPED_BYTE);
+        allowance.spend(2 * piece.objects.max(1) * RELEASE + piece.dropped_item_bytes * DROPPED_BYTE);
     }
     false
 }

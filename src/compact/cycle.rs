@@ -239,7 +239,7 @@ impl Compactor {
 fn reclaim_some(store: &mut Store, meter: &mut Meter, awaited: &mut usize) {
     while let Some(piece) = store.reclaim_next(meter.piece() / DROPPED_BYTE) {
         *awaited = awaited.saturating_sub(piece.objects);
-        meter.spend(RELEASE + piece.dropped_item_bytes * DROPPED_BYTE);
+        meter.spend(piece.objects.max(1) * RELEASE + piece.dropped_item_bytes * DROPPED_BYTE);
         if meter.is_half_spent() {
             break;
         }

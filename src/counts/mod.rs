@@ -18,7 +18,7 @@ pub(crate) use queue::Released;
 use crate::error::{Error, check, recount};
 use crate::hint::ones;
 use crate::memory::{Backing, poison};
-use crate::reference::{Count, Queue, Rack, RowId, SLOTS, Shared, SlotId};
+use crate::reference::{AnyStrong, Count, Queue, Rack, RowId, SLOTS, Shared, SlotId};
 
 /// In place of a rack's row.
 const VACANT: RowId = RowId::NONE;
@@ -79,10 +79,9 @@ impl OpenCount<'_> {
         unsafe { self.0.try_add_owner() }.then_some(self.0)
     }
 
-    /// The count itself, for whoever is the owner that it was opened with.
     #[inline]
-    pub(crate) fn first_owner(self) -> Count {
-        self.0
+    pub(crate) fn is_held_by(self, owner: &AnyStrong) -> bool {
+        owner.is_bound_to(self.0)
     }
 
     /// Returns false if the count is too large to hold a tally.
@@ -205,6 +204,29 @@ impl Counts {
         Some((slot, self.close_at(id, slot.in_row())))
     }
 
+    /// The row of the count that [`Self::close_released`] closes next.
+    #[inline]
+    pub(crate) fn next_released_row(&mut self) -> Option<RowId> {
+        self.take_released();
+        Some(self.row_of(RackId::at(self.taken[Queue::Released as usize]? / SLOTS as u32)))
+    }
+
+    /// [`Self::close_released`] for up to `most` counts, as long as they are of one row. Returns their slots.
+    #[inline]
+    pub(crate) fn close_released_run(&mut self, most: usize) -> (u64, bool) {
+        let mut next = self.taken[Queue::Released as usize];
+        let position = next.expect("a count has been taken off the queue") / SLOTS as u32;
+        let (id, mut slots, mut closed) = (RackId::at(position), 0, 0);
+        let rack = self.rack(id);
+        while let Some(number) = next.filter(|number| number / SLOTS as u32 == position && closed < most) {
+            // SAFETY: HELD by the heap, until it closes the count.
+            next = unsafe { Count::new(rack, number % SLOTS as u32).next_queued() };
+            (slots, closed) = (slots | 1 << (number % SLOTS as u32), closed + 1);
+        }
+        self.taken[Queue::Released as usize] = next;
+        (slots, self.close_all_at(id, slots, closed))
+    }
+
     /// Leaves the arena to whoever still holds a count, or unmaps it.
     ///
     /// # Safety
@@ -266,9 +288,15 @@ impl Counts {
     /// Closes a count that has been dequeued. Returns whether its rack is still in use.
     #[inline]
     fn close_at(&mut self, id: RackId, slot: u32) -> bool {
+        self.close_all_at(id, 1 << slot, 1)
+    }
+
+    /// The same for a set of so many `counts`.
+    #[inline]
+    fn close_all_at(&mut self, id: RackId, slots: u64, counts: usize) -> bool {
         // SAFETY: RACKED.
-        unsafe { (*self.rack(id).as_ptr()).open &= !(1 << slot) };
-        self.open -= 1;
+        unsafe { (*self.rack(id).as_ptr()).open &= !slots };
+        self.open -= counts;
         let is_in_use = self.open_in(id) != 0;
         if !is_in_use {
             self.vacate(id);

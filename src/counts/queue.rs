@@ -22,6 +22,7 @@ impl Counts {
     }
 
     /// Takes what has been released so far off the shared queue, unless some of the last lot is left.
+    #[inline]
     pub(crate) fn take_released(&mut self) {
         let taken = self.taken[Queue::Released as usize];
         self.taken[Queue::Released as usize] = taken.or_else(|| self.shared().take_queue(Queue::Released));

@@ -47,7 +47,7 @@ impl Heap {
     /// assert_eq!(heap[&owner], 7);
     /// # Ok::<(), snugheap::Error>(())
     /// ```
-    #[inline]
+    #[inline(always)]
     pub fn alloc_shared<T: Object>(&mut self, value: T) -> Result<Strong<T>, AllocError<T>> {
         // SAFETY: the vacancy is for one `T`, and is filled at once.
         unsafe {
@@ -102,7 +102,7 @@ impl Heap {
     ///
     /// # Safety
     /// As for [`Store::claim`](crate::store::Store::claim).
-    #[inline]
+    #[inline(always)]
     unsafe fn claim_shared<T: Storable + ?Sized>(
         &mut self,
         len: usize,

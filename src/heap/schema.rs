@@ -8,9 +8,9 @@ use core::any::TypeId;
 use core::fmt;
 use core::ptr::NonNull;
 
-use crate::filling::clone_items;
 #[cfg(feature = "serde")]
 use super::save::{Codec, Saved};
+use crate::filling::clone_items;
 use crate::map::Map;
 use crate::reflect::{Object, is_still};
 use crate::store::{CloneItems, Copier};

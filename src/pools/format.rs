@@ -45,7 +45,7 @@ impl Format {
     #[inline(always)]
     pub(crate) fn of(info: &TypeInfo, len: usize) -> Option<Self> {
         // An array of empty items can have any length, which no slot could record.
-        let most = Self::MAX_SLOT_BYTES.checked_div(info.item_bytes).or((!info.is_array).then_some(1))?;
+        let most = info.items_in(Self::MAX_SLOT_BYTES).or((!info.is_array).then_some(1))?;
         if len > most || info.align > GRANULE {
             return None;
         }

@@ -64,12 +64,7 @@ impl Pool {
     ///
     /// # Safety
     /// `block` is a block of the arena at `base`, with room for the slots, and is the pool's until it moves.
-    pub(crate) unsafe fn new(
-        base: NonNull<u8>,
-        block: Block,
-        format: Format,
-        present: u64,
-    ) -> Self {
+    pub(crate) unsafe fn new(base: NonNull<u8>, block: Block, format: Format, present: u64) -> Self {
         let slots = ones(present);
         let place = Place::at(block.offset() + format.front_bytes(slots));
         // SAFETY: the caller's promise. Zeros are dead words.
@@ -127,6 +122,17 @@ impl Pool {
         let slots = ones(self.present);
         self.place.offset() == block.offset() + self.format.front_bytes(slots)
             && self.format.block_bytes(slots) <= bytes
+    }
+
+    /// [`View::set_word`] for a caller that has the slot's cell.
+    ///
+    /// # Safety
+    /// The cell is of this pool.
+    #[inline(always)]
+    pub(crate) unsafe fn set_word_of(&mut self, cell: Cell<'_>, word: Word) {
+        self.strays = self.strays + u8::from(word.is_stray()) - u8::from(cell.word().is_stray());
+        // SAFETY: the pool is borrowed mutably, and its strays have been counted.
+        unsafe { cell.set_word(word) };
     }
 
     /// # Safety
@@ -369,11 +375,11 @@ impl<P: DerefMut<Target = Pool>> View<P> {
     /// Sets the word of a present slot. To bring an object home, make it dead and call [`Cell::set_home`].
     #[inline(always)]
     pub(crate) fn set_word(&mut self, slot: SlotId, word: Word) {
-        let view = self.shared();
-        let cell = view.cell(slot.in_row()).expect("the slot is present");
-        let was_stray = cell.word().is_stray();
-        // SAFETY: the pool is borrowed mutably, and its strays are counted below.
-        unsafe { cell.set_word(word) };
-        self.pool.strays = self.strays + u8::from(word.is_stray()) - u8::from(was_stray);
+        let cell = self.shared().cell(slot.in_row()).expect("the slot is present");
+        // SAFETY: the cell is of this pool.
+        unsafe {
+            let cell = cell.detach();
+            self.pool.set_word_of(cell, word);
+        }
     }
 }

@@ -152,12 +152,7 @@ impl Cell<'_> {
     /// How many items the slot has room for.
     #[inline(always)]
     pub(crate) fn capacity(self, info: &TypeInfo) -> usize {
-        match info.item_bytes {
-            _ if !info.is_array => 1,
-            // The usual sizes spare a division where the type is not a constant.
-            bytes if bytes.is_power_of_two() => self.slot_bytes >> bytes.trailing_zeros(),
-            bytes => self.slot_bytes.checked_div(bytes).unwrap_or(0),
-        }
+        if info.is_array { info.items_in(self.slot_bytes).unwrap_or(0) } else { 1 }
     }
 
     /// # Safety

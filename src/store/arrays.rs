@@ -68,8 +68,8 @@ impl Store {
     /// Gives an array that is no guest a body for `needed` bytes of items and `extra` more.
     fn try_grow(&mut self, handle: AnyHandle, needed: usize, extra: usize) -> Result<(), Shortage> {
         let found = self.reach_mut(handle, None)?;
-        let [plan, least] = [needed + extra, needed].map(|bytes| found.plan_capacity(bytes));
-        let (bytes, site) = (plan.block_bytes(), found.site);
+        let (plan, site) = (found.plan_capacity(needed + extra), found.site);
+        let (bytes, least) = (plan.block_bytes(), found.plan_capacity(needed));
         let (before, after) = (self.charge_of(&site), charge(site.cell.slot_bytes(), bytes));
         self.check_cap(self.group_of(site.slot()), after.saturating_sub(before))?;
         // SAFETY: LIVE. The new block has room for the items, which are copied before the old one goes.
@@ -89,7 +89,7 @@ impl Store {
                 }
             };
             self.totals.packed_bytes += bytes;
-            self.reach_mut(handle, None)?.rehouse(block, plan);
+            self.at_mut(handle.slot()).expect("the slot is live").rehouse(block, plan);
             old.into_iter().for_each(|old| self.free_block(old));
         }
         self.recharge(handle.slot(), before, after);
@@ -101,10 +101,7 @@ impl Store {
     #[inline(always)]
     pub(super) unsafe fn capacity_of(&self, away: Away, info: &TypeInfo) -> usize {
         // SAFETY: the caller's promise.
-        away.body
-            .capacity_bytes(unsafe { self.region.size(away.block) })
-            .checked_div(info.item_bytes)
-            .unwrap_or(usize::MAX)
+        info.items_in(away.body.capacity_bytes(unsafe { self.region.size(away.block) })).unwrap_or(usize::MAX)
     }
 }
 
@@ -136,10 +133,12 @@ impl Found<&mut Store> {
         }
     }
 
+    #[inline(always)]
     fn is_large(&self) -> bool {
         self.store.row(self.site.slot().row()).pool().format().is_large()
     }
 
+    #[inline(always)]
     fn plan_capacity(&self, bytes: usize) -> Plan {
         Plan::new(self.info(), bytes, self.align(), self.is_large(), Reason::Size)
     }
@@ -148,6 +147,7 @@ impl Found<&mut Store> {
     ///
     /// # Safety
     /// `block` has at least the planned size, and is the array's from now on.
+    #[inline(always)]
     unsafe fn rehouse(self, block: crate::region::Block, plan: Plan) {
         let Self { store, site } = self;
         let first = plan.first_in(store.region.payload(block));

@@ -77,8 +77,10 @@ impl Store {
             };
             // The handle is put together last, so that the caller's access need not wait for its generation.
             let Some(row) = self.table.row(slot.row()) else { continue };
-            let cell =
-                self.types.quick_popcount().and_then(|it| self.pool(row).cell_with_any(slot.in_row(), Some(it)));
+            let cell = self
+                .types
+                .quick_popcount()
+                .and_then(|it| self.pool(row).cell_with_any(slot.in_row(), Some(it)));
             let generation = match cell.map(|cell| cell.word().state()) {
                 Some(State::Home { generation }) => generation,
                 _ => match self.generation_slowly(slot, bookmark.kind) {

@@ -8,10 +8,11 @@ use super::blocks::Role;
 use super::groups::charge;
 use super::room::Shortage;
 use super::{MAX_ALIGN, Room, Store};
+use crate::counts::RackId;
 use crate::error::Error;
 use crate::hint::prefetch;
 use crate::memory::poison;
-use crate::pools::{Cell, Format, Plan, Reason, View};
+use crate::pools::{Cell, Format, Plan, Reason, View, Word};
 use crate::reference::{AnyHandle, Count};
 use crate::types::{Storable, TypeInfo};
 
@@ -50,7 +51,7 @@ impl Request {
     /// `None` if the object needs a body. A slot cannot remember an alignment other than its type's.
     #[inline(always)]
     fn format(&self) -> Option<Format> {
-        Format::of(self.info, self.len).filter(|_| self.align == self.info.align)
+        if self.align == self.info.align { Format::of(self.info, self.len) } else { None }
     }
 }
 
@@ -58,6 +59,7 @@ impl Request {
 struct Claim {
     handle: AnyHandle,
     first: NonNull<u8>,
+    count: Option<Count>,
 }
 
 /// A new object whose items are not written yet. Unless it is filled, it is freed again and its handle goes
@@ -91,11 +93,9 @@ impl Vacancy<'_> {
     ///
     /// # Safety
     /// It is called once.
-    #[inline]
+    #[inline(always)]
     pub(crate) unsafe fn count(&self) -> Count {
-        let (store, slot) = (&*self.store, self.claim.handle.slot());
-        let rack = store.pool(store.row(slot.row())).rack().expect("the object is counted");
-        store.counts.get(rack, slot).expect("the object is counted").first_owner()
+        self.claim.count.expect("the object is counted")
     }
 
     /// # Safety
@@ -172,59 +172,67 @@ impl Store {
 
     #[inline(always)]
     fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
-        let (handle, cell) = self.take_slot_quickly(request, request.format()?)?;
+        let (handle, cell, rack) = self.take_slot_quickly(request, request.format()?)?;
         prefetch(cell.slot().as_ptr().wrapping_add(PREFETCH_BYTES));
         // SAFETY: the slot was dead, and its format has room for the items.
         unsafe { cell.set_home(handle.generation(), request.len, request.info) };
-        if request.is_counted {
-            self.start_counted(handle);
-        }
-        Some(Claim { handle, first: cell.slot() })
+        let count = rack.map(|rack| self.counts.open(rack, handle.slot()));
+        Some(self.counted_by(count, Claim { handle, first: cell.slot(), count: None }))
     }
 
     /// The same for an object that needs a body, if it is of a usual size and a free block is at hand.
-    #[inline]
+    #[inline(always)]
     fn claim_body_quickly(&mut self, request: Request, bytes: usize) -> Option<Claim> {
         self.types.quick_ledger(request.info)?;
         let plan = Plan::new(request.info, bytes, request.align, true, Reason::Size);
         let block = self.region.allocate(plan.block_bytes(), Role::Held.tag())?;
-        // SAFETY: the block is new, and has the planned size.
+        // SAFETY: the block is new, and has the planned size. The slot was dead, and is of a large row.
         unsafe {
-            let Some((handle, _)) = self.take_slot_quickly(request, Format::LARGE) else {
+            let Some((handle, cell, _)) = self.take_slot_quickly(request, Format::LARGE) else {
                 self.region.free(block);
                 return None;
             };
             self.totals.packed_bytes += plan.block_bytes();
             self.totals.taken_bytes = self.totals.taken_bytes.wrapping_add(plan.block_bytes());
-            self.house(handle, block, plan, request.len, None);
-            Some(Claim { handle, first: plan.first_in(self.region.payload(block)) })
+            let mut row = self.table.row_mut(handle.slot().row()).expect("the row is in use");
+            row.pool_mut().set_word_of(cell, Word::away(block));
+            self.label(handle, block, cell.slot(), plan, request.len, None);
+            Some(Claim { handle, first: plan.first_in(self.region.payload(block)), count: None })
         }
     }
 
     /// Takes a slot that is present, in an open row whose objects are all in the current group, and counts
-    /// the object. The caller sets the slot's word at once.
+    /// the object. The caller sets the slot's word at once. A counted request also gets the row's rack.
     #[inline(always)]
-    fn take_slot_quickly(&mut self, request: Request, format: Format) -> Option<(AnyHandle, Cell<'static>)> {
+    fn take_slot_quickly(
+        &mut self,
+        request: Request,
+        format: Format,
+    ) -> Option<(AnyHandle, Cell<'static>, Option<RackId>)> {
         let (ledger, popcount) = self.types.quick_ledger(request.info)?;
-        let shelf = &mut ledger.shelves[format.shelf(request.info)];
-        // SAFETY: only the table changes shelves.
-        let mut row = unsafe { self.table.first_of(shelf) }?;
-        let lacks_rack = request.is_counted && !row.pool().has_rack();
-        if !self.groups.is_current_and_uncapped(row.group()) || row.pool().format().is_grouped() || lacks_rack
-        {
+        // SAFETY: a type has a shelf for each of its formats, and only the table changes shelves.
+        let (mut row, shelf) = unsafe {
+            let shelf = ledger.shelves.get_unchecked_mut(format.shelf(request.info));
+            (self.table.first_of(shelf)?, shelf)
+        };
+        if !self.groups.is_current_and_uncapped(row.group()) || row.pool().format().is_grouped() {
             return None;
         }
         // SAFETY: the pool is of this arena, and every row of the shelf has slots of this size. A row on a
         // shelf has a free slot, and those below the first are live, and so present.
-        let cell = unsafe {
+        let (cell, rack) = unsafe {
             core::hint::assert_unchecked(row.live() != u64::MAX);
-            View::new(row.pool(), self.base).cell_after_all(row.first_free(), format.slot_bytes())?.detach()
+            let pool = View::new(row.pool(), self.base);
+            let cell = pool.cell_after_all(row.first_free(), format.slot_bytes())?.detach();
+            (cell, if request.is_counted { Some(pool.rack()?) } else { None })
         };
-        self.totals.packed_bytes += format.growth_after(popcount.of(row.live()));
+        // The row comes first, or the optimiser would read it again after the other stores.
+        let (growth, handle) = (format.growth_after(popcount.of(row.live())), row.take_slot(shelf));
+        self.totals.packed_bytes += growth;
         self.totals.add_objects(1, request.len * request.info.item_bytes);
         ledger.roster.objects += 1;
         poison::occupy(cell.slot().as_ptr(), format.slot_bytes());
-        Some((row.take_slot(shelf), cell))
+        Some((handle, cell, rack))
     }
 
     /// The request comes in parts, so that the fast path need not keep it in memory.
@@ -241,7 +249,7 @@ impl Store {
         let request = Request { info, len, align, is_counted };
         let bytes = request.bytes()?;
         let is_usual_body =
-            (Format::MAX_SLOT_BYTES + 1..USUAL_BYTES.min(self.budget / 32)).contains(&bytes) && !is_counted;
+            request.format().is_none() && bytes < USUAL_BYTES.min(self.budget / 32) && !is_counted;
         if let Some(claim) = is_usual_body.then(|| self.claim_body_quickly(request, bytes)).flatten() {
             return Ok(claim);
         }
@@ -297,17 +305,16 @@ impl Store {
         };
         self.recharge(handle.slot(), 0, charge);
         self.note_birth(handle.slot());
-        if is_counted {
-            self.start_counted(handle);
-        }
-        Ok(Claim { handle, first })
+        let count = is_counted.then(|| self.open_count(handle.slot()));
+        Ok(self.counted_by(count, Claim { handle, first, count: None }))
     }
 
-    #[inline]
-    fn start_counted(&mut self, handle: AnyHandle) {
-        self.open_count(handle.slot());
-        if self.starts_managed {
-            self.set_managed(handle.slot(), false);
+    /// Adds any count to a claim. An object that starts counted is not managed.
+    #[inline(always)]
+    fn counted_by(&mut self, count: Option<Count>, claim: Claim) -> Claim {
+        if count.is_some() && self.starts_managed {
+            self.set_managed(claim.handle.slot(), false);
         }
+        Claim { count, ..claim }
     }
 }

@@ -4,9 +4,11 @@ use super::blocks::Role;
 use super::{Found, Room, Store};
 use crate::counts::{Counts, OpenCount};
 use crate::error::Error;
+use crate::hint::ones;
 use crate::pools::{Format, Shape};
-use crate::reference::{AnyHandle, Count, SlotId};
+use crate::reference::{AnyHandle, Count, RowId, SlotId};
 use crate::region::Block;
+use crate::step::RELEASE;
 use crate::types::{Items, Kind, TypeInfo};
 
 /// What an error reports as requested when a count does not fit.
@@ -101,7 +103,7 @@ impl Store {
         core::iter::from_fn(|| self.reclaim_next(usize::MAX)).map(|piece| piece.objects).sum()
     }
 
-    /// Closes one count that has reached zero, or drops about `most_bytes` more of a long array. What is
+    /// Closes one count that has reached zero or a run of them, or drops about `most_bytes` more of a long array. What is
     /// dropped can only add to the queue, so nothing recurses.
     #[inline]
     pub(crate) fn reclaim_next(&mut self, most_bytes: usize) -> Option<Reclaimed> {
@@ -111,11 +113,12 @@ impl Store {
         if self.close_a_parked_row() {
             return Some(Reclaimed::default());
         }
-        let Some(slot) = self.close_a_released_count() else { return self.close_a_loan() };
-        let lifetimes = self.lifetimes(self.row(slot.row()));
-        if lifetimes.managed & slot.bit() == 0 && self.release_home(slot, None) {
-            return Some(Reclaimed { objects: 1, dropped_item_bytes: 0 });
+        let Some(id) = self.counts.next_released_row() else { return self.close_a_loan() };
+        if let Some(objects) = self.reclaim_homes(id, most_bytes) {
+            return Some(Reclaimed { objects, dropped_item_bytes: 0 });
         }
+        let slot = self.close_a_released_count()?;
+        let lifetimes = self.lifetimes(self.row(slot.row()));
         let Some(found) = self.at_mut(slot) else {
             // SAFETY: the slot is hollow, and its count has just closed.
             unsafe { self.free_slots(slot.row(), slot.bit()) };
@@ -130,13 +133,40 @@ impl Store {
         Some(Reclaimed { objects: dropped.iter().len(), dropped_item_bytes: dropped.unwrap_or(0) })
     }
 
+    /// Closes the next counts, which are of this row, if all its objects are at home. Those that need no drop
+    /// go together, as far as they fit `most_bytes`. Returns how many objects it has freed.
+    #[inline(always)]
+    fn reclaim_homes(&mut self, id: RowId, most_bytes: usize) -> Option<usize> {
+        let row = self.row(id);
+        if row.pool().has_strays() || self.is_observed() || self.is_sweeping() {
+            return None;
+        }
+        let (managed, needs_drop) = (self.managed(row), self.types.get(row.kind()?).info().needs_drop());
+        let most = if needs_drop { 1 } else { (most_bytes / RELEASE).max(1) };
+        let (closed, keeps_rack) = self.counts.close_released_run(most);
+        if !keeps_rack {
+            self.forget_rack(id);
+        }
+        // A managed object outlives its owners.
+        let slots = closed & !managed;
+        if slots != 0 {
+            // SAFETY: with no strays, each live slot is its object's home. Their counts have closed.
+            unsafe { self.release_homes(id, slots) };
+        }
+        Some(ones(slots))
+    }
+
+    fn forget_rack(&mut self, id: RowId) {
+        self.pool_mut(id).set_rack(None);
+        self.update_region_limit();
+    }
+
     /// Returns the slot, which it leaves as it is.
     #[inline]
     pub(super) fn close_a_released_count(&mut self) -> Option<SlotId> {
         let (slot, keeps_rack) = self.counts.close_released()?;
         if !keeps_rack {
-            self.pool_mut(slot.row()).set_rack(None);
-            self.update_region_limit();
+            self.forget_rack(slot.row());
         }
         Some(slot)
     }

@@ -111,6 +111,7 @@ impl Store {
         let (id, position) = (TypeId::of::<A>(), position_among(TypeId::of::<A>(), OPEN_ARRAYS));
         let open = &self.open_arrays[position];
         if open.handle != Some(handle) || open.id != id || !open.has_room_for(more) {
+            cold();
             self.open_array::<A>(handle, more, room)?;
         } else {
             debug_assert!(self.is_current(open));

@@ -85,15 +85,18 @@ impl Store {
     /// The object that `handle` names, if it is of the `expected` type. It may be leased.
     #[inline(always)]
     pub(crate) fn alive(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Option<Found<&Self>> {
-        self.at(handle.slot())
-            .filter(|found| found.handle() == handle && !found.is_condemned())
-            .filter(|found| expected.is_none_or(|info| info.admits(found.info())))
+        let found = self.at(handle.slot())?;
+        let is_expected = expected.is_none_or(|info| info.admits(found.site.info));
+        if found.handle() == handle && is_expected && !found.is_condemned() { Some(found) } else { None }
     }
 
     /// As [`Self::alive`], but says why not.
     #[inline(always)]
     pub(crate) fn find(&self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<Found<&Self>, Error> {
-        self.alive(handle, expected).ok_or_else(|| self.why_missing(handle, expected))
+        match self.alive(handle, expected) {
+            Some(found) => Ok(found),
+            None => Err(self.why_missing(handle, expected)),
+        }
     }
 
     /// As [`Self::find`], for an object that the heap may change: one that is not leased.
@@ -104,7 +107,10 @@ impl Store {
         expected: Option<&TypeInfo>,
     ) -> Result<Found<&mut Self>, Error> {
         let site = self.find(handle, expected)?.site;
-        Found { store: self, site }.settle().map_err(|_| Error::Leased)
+        match (Found { store: self, site }).settle() {
+            Ok(found) => Ok(found),
+            Err(_) => Err(Error::Leased),
+        }
     }
 
     /// As [`Self::reach_mut`], for an object that the program may free: one that is not counted.
@@ -212,12 +218,30 @@ impl Store {
         let mut pool = self.pool_mut(slot.row());
         let cell = pool.shared().cell(slot.in_row()).expect("a live slot is present");
         let label = if pool.format().is_large() { cell.slot() } else { payload };
-        poison::occupy(label.as_ptr(), size_of::<Label>());
         pool.set_word(slot, Word::away(block));
         // SAFETY: the caller's promise.
+        unsafe { self.label(handle, block, label, plan, len, lodging) }
+    }
+
+    /// The part of [`Self::house`] that follows the slot's word.
+    ///
+    /// # Safety
+    /// As there, and `label` is where the slot's row has its labels.
+    #[inline(always)]
+    pub(super) unsafe fn label(
+        &mut self,
+        handle: AnyHandle,
+        block: Block,
+        label: NonNull<u8>,
+        plan: Plan,
+        len: usize,
+        lodging: Option<Lodging>,
+    ) {
+        poison::occupy(label.as_ptr(), size_of::<Label>());
+        // SAFETY: the caller's promise.
         unsafe {
-            plan.write(payload, label.cast(), handle.generation(), len, lodging);
-            self.region.set_tag(block, Role::Body(slot).tag());
+            plan.write(self.region.payload(block), label.cast(), handle.generation(), len, lodging);
+            self.region.set_tag(block, Role::Body(handle.slot()).tag());
         }
     }
 
@@ -261,6 +285,7 @@ impl<S: Deref<Target = Store>> Found<S> {
     }
 
     /// How many items it holds before it has to grow.
+    #[inline(always)]
     pub(crate) fn capacity(&self) -> usize {
         match self.site.away.filter(|away| self.info().is_array && !away.body.shape().is_guest()) {
             // SAFETY: LIVE.
@@ -270,14 +295,17 @@ impl<S: Deref<Target = Store>> Found<S> {
     }
 
     /// The alignment that it keeps.
+    #[inline(always)]
     pub(crate) fn align(&self) -> usize {
         self.site.away.map_or(self.info().align, |away| away.body.shape().align())
     }
 
+    #[inline(always)]
     pub(crate) fn has_body(&self) -> bool {
         self.site.away.is_some()
     }
 
+    #[inline(always)]
     pub(crate) fn group(&self) -> u16 {
         self.store.group_of(self.site.slot())
     }
@@ -349,8 +377,17 @@ impl Found<&mut Store> {
     ///
     /// # Panics
     /// If it does not fit there.
+    #[inline(always)]
     pub(super) fn go_home(self) -> Self {
-        let Self { store, site } = self;
+        Self { site: self.store.bring_home(self.site.slot()), store: self.store }
+    }
+}
+
+impl Store {
+    /// It looks the object up again, so that its callers need not keep their site in memory.
+    #[inline(never)]
+    fn bring_home(&mut self, slot: SlotId) -> Site {
+        let Found { store, site } = self.at_mut(slot).expect("the slot is live");
         let away = site.away.expect("the object has a body");
         let is_large = store.row(site.slot().row()).pool().format().is_large();
         assert!(
@@ -367,9 +404,6 @@ impl Found<&mut Store> {
             site.cell.set_home(site.handle.generation(), site.items.len, site.info);
             store.free_body(away.block, away.body.shape());
         }
-        Self {
-            site: Site { items: Items { first: site.cell.slot(), ..site.items }, away: None, ..site },
-            store,
-        }
+        Site { items: Items { first: site.cell.slot(), ..site.items }, away: None, ..site }
     }
 }

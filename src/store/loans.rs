@@ -6,11 +6,12 @@
 
 use super::blocks::Role;
 use super::counted::{COUNT_BYTES, Reclaimed, Remains};
+use super::found::Site;
 use super::{Found, Room, Store};
 use crate::counts::Loan;
 use crate::error::Error;
 use crate::pools::{Body, Plan, Reason, Shape};
-use crate::reference::{AnyHandle, Lease};
+use crate::reference::{AnyHandle, Lease, SlotId};
 use crate::region::Block;
 use crate::types::{Kind, Storable, TypeInfo};
 
@@ -79,6 +80,17 @@ impl Store {
         Some(Reclaimed { objects: 1, dropped_item_bytes: 0 })
     }
 
+    /// Ends the loan of the object in a slot, unless its lease is still out, and returns where it is then.
+    #[cold]
+    fn settle_loan(&mut self, slot: SlotId) -> Option<Site> {
+        let mut found = self.at_mut(slot).filter(|found| !found.is_lent())?;
+        let (loan, away) = found.site.loan.take().zip(found.site.away)?;
+        found.store.counts.set_loan(loan, Loan { block: None, notes: [0; 2] });
+        // SAFETY: LIVE, and the lease has ended.
+        unsafe { (*away.label.as_ptr()).generation = found.site.handle.generation() };
+        Some(found.end_visit().site)
+    }
+
     /// The remains of a loan that is doomed. It must be one of this store's, as it is now.
     pub(super) fn doomed(&self, Loan { block, notes }: Loan) -> Option<Remains> {
         // SAFETY: TAGGED: a loan's block is used until the loan is settled.
@@ -93,21 +105,15 @@ impl Store {
 
 impl Found<&mut Store> {
     /// Clears up after the object's lease, if it had one. The error is an object whose lease is still out.
-    #[inline]
+    #[inline(always)]
     pub(super) fn settle(self) -> Result<Self, Self> {
-        if self.site.loan.is_none() { Ok(self) } else { self.settle_loan() }
-    }
-
-    #[cold]
-    fn settle_loan(mut self) -> Result<Self, Self> {
-        let Some((loan, away)) = self.site.loan.zip(self.site.away).filter(|_| !self.is_lent()) else {
-            return Err(self);
-        };
-        self.store.counts.set_loan(loan, Loan { block: None, notes: [0; 2] });
-        // SAFETY: the lease has ended, so the store has the label to itself.
-        unsafe { (*away.label.as_ptr()).generation = self.site.handle.generation() };
-        self.site.loan = None;
-        Ok(self.end_visit())
+        if self.site.loan.is_none() {
+            return Ok(self);
+        }
+        match self.store.settle_loan(self.site.slot()) {
+            Some(site) => Ok(Self { store: self.store, site }),
+            None => Err(self),
+        }
     }
 
     /// Makes a leased object stale now. Its body waits for the lease.
@@ -128,11 +134,13 @@ impl Found<&mut Store> {
     }
 
     /// Brings the object home if it is a guest.
+    #[inline(always)]
     pub(super) fn end_visit(self) -> Self {
         if self.site.away.is_some_and(|away| away.body.shape().is_guest()) { self.go_home() } else { self }
     }
 
     /// The body that an object at home needs as a guest. It has the capacity of the slot.
+    #[inline(always)]
     pub(super) fn plan_visit(&self) -> Plan {
         let info = self.info();
         Plan::new(info, self.site.cell.capacity(info) * info.item_bytes, info.align, false, Reason::Visit)
@@ -142,6 +150,7 @@ impl Found<&mut Store> {
     ///
     /// # Safety
     /// `plan` is from [`Self::plan_visit`], and `block` is a new one of its size.
+    #[inline(always)]
     pub(super) unsafe fn visit_body(self, block: Block, plan: Plan) {
         let Self { store, site } = self;
         store.totals.guest_bytes += plan.block_bytes();

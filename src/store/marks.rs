@@ -164,6 +164,14 @@ impl Store {
         }
     }
 
+    /// Whether the sweep frees the object of this type that is in a slot.
+    #[inline(never)]
+    fn is_swept_away(&self, slot: SlotId, kind: Kind) -> bool {
+        let Lifetimes { managed, marked, .. } = self.lifetimes(self.row(slot.row()));
+        // A counted object that holds no references and is not managed lives for as long as it is owned.
+        marked & slot.bit() == 0 && (managed & slot.bit() != 0 || self.types.get(kind).holds().references())
+    }
+
     pub(crate) fn has_counts(&self) -> bool {
         self.counts.any_open()
     }
@@ -182,11 +190,8 @@ impl Found<&Store> {
         self.store.target(shown).map_or(shown, |target| target.handle())
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn is_condemned(&self) -> bool {
-        // A counted object that holds no references and is not managed lives for as long as it is owned.
-        self.store.is_sweeping()
-            && !self.store.is_marked(self.site.slot())
-            && (self.is_managed() || self.holds().references())
+        self.store.is_sweeping() && self.store.is_swept_away(self.site.slot(), self.site.kind)
     }
 }

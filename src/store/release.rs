@@ -2,7 +2,9 @@
 
 use core::mem::ManuallyDrop;
 
+use super::found::Away;
 use super::groups::charge;
+use super::usage::Totals;
 use super::{Found, Lifetimes, Store};
 use crate::error::Error;
 use crate::hint::ones;
@@ -10,8 +12,8 @@ use crate::memory::poison;
 use crate::pools::{Cell, Format, State, View, Word};
 use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
 use crate::reflect::Object;
-use crate::table::{Row, RowsOfType};
-use crate::types::{Items, Kind, TypeInfo};
+use crate::table::{Row, RowMut, RowsOfType};
+use crate::types::{Items, Kind, Roster, Shelf, TypeInfo};
 
 impl Store {
     /// Drops an object that is neither counted nor leased.
@@ -30,11 +32,9 @@ impl Store {
     #[inline(never)]
     fn free_slowly(&mut self, handle: AnyHandle, expected: Option<&TypeInfo>) -> Result<(), Error> {
         let kind = self.table.row(handle.slot().row()).and_then(Row::kind);
-        if let Some(info) = kind.map(|kind| self.types.get(kind).info())
-            && expected.is_none_or(|expected| expected.id == info.id)
-            && !self.is_sweeping()
-            && (self.release_body_quickly(handle, info)
-                || self.release_home(handle.slot(), Some(handle.generation())))
+        if let Some(info) = expected.or_else(|| Some(self.types.get(kind?).info()))
+            && (self.release_body_quickly(handle, info).is_some()
+                || self.types.is(kind, info.id) && !self.is_sweeping() && self.release_home(handle))
         {
             return Ok(());
         }
@@ -42,27 +42,27 @@ impl Store {
         Ok(())
     }
 
-    /// Frees an object that is of its row's type, which needs no drop, and is in a body that is not leased.
-    #[inline]
-    fn release_body_quickly(&mut self, handle: AnyHandle, info: &TypeInfo) -> bool {
-        let (slot, row) = (handle.slot(), self.row(handle.slot().row()));
-        let is_plain =
-            row.pool().is_plain() && row.pool().has_strays() && !info.needs_drop() && !self.is_observed();
-        let cell = self.pool(row).cell(slot.in_row()).filter(|_| is_plain);
+    /// Frees an object of its row's type, which needs no drop, from a body that is not leased.
+    #[inline(always)]
+    fn release_body_quickly(&mut self, handle: AnyHandle, info: &TypeInfo) -> Option<()> {
+        let base = self.base;
+        let mut slot = self.plain_slot(handle.slot(), info, false).filter(|_| !info.needs_drop())?;
         // SAFETY: the word names the block.
-        let body = cell.and_then(|cell| Some(unsafe { self.labelled(row, cell, cell.word().body()?) }));
-        let Some(((away, generation), kind)) = body.zip(row.kind()) else { return false };
-        if generation != handle.generation() || away.body.lodging().is_some() {
-            return false;
+        let (away, generation) =
+            unsafe { Away::labelled(base, &slot.row, slot.cell, slot.cell.word().body()?) };
+        if generation != handle.generation() || away.body.lodging().is_some() || slot.would_close_row() {
+            return None;
         }
-        self.totals.remove_objects(1, away.body.items().len * info.item_bytes);
-        self.types.ledger(kind).roster.objects -= 1;
+        let (cell, bytes) = (slot.cell, away.body.items().len * info.item_bytes);
         // SAFETY: the object needs no drop and has no count, and only its slot refers to its body.
         unsafe {
+            slot.row.pool_mut().set_word_of(cell, Word::DEAD);
+            slot.free(bytes);
+            poison::vacate(cell.slot(), cell.slot_bytes());
+            self.close_arrays();
             self.free_body(away.block, away.body.shape());
-            self.free_slots(slot.row(), slot.bit());
         }
-        true
+        Some(())
     }
 
     /// Moves such an object out.
@@ -126,11 +126,12 @@ impl Store {
         released
     }
 
-    /// Drops the object in a slot if it is at home and not counted, and has any `generation` that is given.
+    /// Drops an object if it is at home and not counted.
     #[inline]
-    pub(super) fn release_home(&mut self, slot: SlotId, generation: Option<u32>) -> bool {
+    fn release_home(&mut self, handle: AnyHandle) -> bool {
+        let slot = handle.slot();
         let cell = self.table.row(slot.row()).and_then(|row| self.pool(row).cell(slot.in_row()));
-        let is_home = |cell: Cell<'_>| matches!(cell.word().state(), State::Home { generation: its } if generation.is_none_or(|it| it == its));
+        let is_home = |cell: Cell<'_>| cell.word().state() == State::Home { generation: handle.generation() };
         let may_go = cell.is_some_and(is_home) && !self.is_observed() && self.count_of(slot).is_none();
         if may_go {
             // SAFETY: that has just been checked.
@@ -144,7 +145,7 @@ impl Store {
     /// # Safety
     /// There is at least one, and each is the home of an object that is not counted.
     #[inline]
-    unsafe fn release_homes(&mut self, id: RowId, slots: u64) {
+    pub(super) unsafe fn release_homes(&mut self, id: RowId, slots: u64) {
         /// Frees the slots whose objects have been dropped, also if the last `Drop` has panicked.
         struct Dropped<'store> {
             store: &'store mut Store,
@@ -198,41 +199,87 @@ impl Store {
         info: &TypeInfo,
         last_use: impl FnOnce(Items) -> R,
     ) -> Option<R> {
-        let (slot, (ledger, popcount)) = (handle.slot(), self.types.quick_ledger(info)?);
-        let mut row = self.table.row_of_kind(slot.row(), ledger.kind)?;
-        if !row.pool().is_plain() {
-            return None;
-        }
-        let format = match info.is_array {
-            true => Format::with_slots(info, row.pool().format().slot_bytes()),
-            false => Format::with_slots(info, info.item_bytes),
-        };
-        // SAFETY: the pool is of this arena, and an object is at home only in a slot of that size.
-        let cell = unsafe {
-            View::new(row.pool(), self.base)
-                .cell_of_size(slot.in_row(), format.slot_bytes(), popcount)?
-                .detach()
-        };
-        if cell.generation(info) != handle.generation() {
-            return None;
-        }
-        let shelf = &mut ledger.shelves[format.shelf(info)];
-        let others = popcount.of(row.live()) - 1;
-        if others == 0 && shelf.spare != slot.row() {
+        let slot = self.plain_slot(handle.slot(), info, true)?;
+        let cell = slot.cell;
+        if cell.generation(info) != handle.generation() || slot.would_close_row() {
             return None;
         }
         // SAFETY: LIVE. A dead slot keeps its bytes, so the items are still there for `last_use`.
         unsafe {
             let items = cell.items(info);
+            slot.free(items.len * info.item_bytes);
             cell.set_word(Word::DEAD);
-            self.totals.packed_bytes -= format.growth_after(others);
-            self.totals.remove_objects(1, items.len * info.item_bytes);
-            ledger.roster.objects -= 1;
-            row.free_slots(slot.bit(), shelf);
             let outcome = last_use(items);
-            poison::vacate(cell.slot(), format.slot_bytes());
+            poison::vacate(cell.slot(), cell.slot_bytes());
             Some(outcome)
         }
+    }
+
+    /// A present slot of a plain pool of the type `info`, unless the fast paths are off. A caller that goes on
+    /// only if the object `is_at_home` gets a format that is mostly constant.
+    #[inline(always)]
+    fn plain_slot(&mut self, slot: SlotId, info: &TypeInfo, is_at_home: bool) -> Option<PlainSlot<'_>> {
+        let (ledger, popcount) = self.types.quick_ledger(info)?;
+        let row = self.table.row_of_kind(slot.row(), ledger.kind)?;
+        if !row.pool().is_plain() {
+            return None;
+        }
+        let format = match is_at_home {
+            true if info.is_array => Format::with_slots(info, row.pool().format().slot_bytes()),
+            true => Format::with_slots(info, info.item_bytes),
+            false => row.pool().format(),
+        };
+        // SAFETY: the pool is of this arena, and an object is at home only in a slot of that size. A type has a
+        // shelf for each of its formats, and for a large pool this names one of them too.
+        let (cell, shelf) = unsafe {
+            let pool = View::new(row.pool(), self.base);
+            let cell = pool.cell_of_size(slot.in_row(), format.slot_bytes(), popcount)?.detach();
+            (cell, ledger.shelves.get_unchecked_mut(format.shelf(info)))
+        };
+        let others = popcount.of(row.live()).wrapping_sub(1);
+        Some(PlainSlot {
+            row,
+            shelf,
+            roster: ledger.roster,
+            totals: &mut self.totals,
+            slot,
+            cell,
+            format,
+            others,
+        })
+    }
+}
+
+/// A slot whose pool is plain, and all that freeing it changes.
+struct PlainSlot<'store> {
+    row: RowMut<'store>,
+    shelf: &'store mut Shelf,
+    roster: &'store mut Roster,
+    totals: &'store mut Totals,
+    slot: SlotId,
+    cell: Cell<'static>,
+    format: Format,
+    /// How many other slots of the row are live, if this one is.
+    others: usize,
+}
+
+impl PlainSlot<'_> {
+    #[inline(always)]
+    fn would_close_row(&self) -> bool {
+        self.others == 0 && self.shelf.spare != self.slot.row()
+    }
+
+    /// Frees the slot of an object of so many `bytes`. The caller makes its word dead.
+    ///
+    /// # Safety
+    /// It has an object of its row's type, which the caller gives up, and that does not close the row.
+    #[inline(always)]
+    unsafe fn free(mut self, bytes: usize) {
+        // SAFETY: only the table changes shelves.
+        unsafe { self.row.free_slots(self.slot.bit(), self.shelf) };
+        self.totals.packed_bytes -= self.format.growth_after(self.others);
+        self.totals.remove_objects(1, bytes);
+        self.roster.objects -= 1;
     }
 }
 
@@ -281,7 +328,7 @@ impl Found<&mut Store> {
     /// Makes the object's handle stale and frees its slot, or leaves that hollow if its count is open.
     /// Returns its body, which nothing refers to any more.
     #[inline]
-    pub(super) fn leave_slot(self) -> Option<super::found::Away> {
+    pub(super) fn leave_slot(self) -> Option<Away> {
         let is_counted = self.count().is_some();
         let Self { store, site } = self;
         store.journal.note_write(site.slot());

@@ -32,12 +32,15 @@ impl Store {
         self.table.end() as usize * SLOTS
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn lifetimes(&self, row: &Row) -> Lifetimes {
-        let (pool, live) = (self.pool(row), row.live());
-        let managed = if self.starts_managed { live & !pool.flipped() } else { pool.flipped() };
-        let counted = pool.rack().map_or(0, |rack| self.counts.open_in(rack));
-        Lifetimes { live, managed, counted, marked: row.marked() }
+        let counted = self.pool(row).rack().map_or(0, |rack| self.counts.open_in(rack));
+        Lifetimes { live: row.live(), managed: self.managed(row), counted, marked: row.marked() }
+    }
+
+    #[inline(always)]
+    pub(super) fn managed(&self, row: &Row) -> u64 {
+        if self.starts_managed { row.live() & !self.pool(row).flipped() } else { self.pool(row).flipped() }
     }
 
     #[inline]

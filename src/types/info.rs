@@ -154,6 +154,16 @@ impl TypeInfo {
         search(found.casts).or_else(|| search(self.casts))
     }
 
+    /// How many items fit in `bytes`, or `None` if they take none.
+    #[inline(always)]
+    pub(crate) fn items_in(&self, bytes: usize) -> Option<usize> {
+        // The usual sizes spare a division where the type is not a constant.
+        match self.item_bytes.is_power_of_two() {
+            true => Some(bytes >> self.item_bytes.trailing_zeros()),
+            false => bytes.checked_div(self.item_bytes),
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn needs_drop(&self) -> bool {
         self.drop.is_some()

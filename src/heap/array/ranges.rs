@@ -5,8 +5,8 @@ use core::ptr::NonNull;
 
 use super::Array;
 use crate::error::Error;
-use crate::heap::Heap;
 use crate::filling::Filling;
+use crate::heap::Heap;
 use crate::heap::reach::sealed::Untyped;
 use crate::reference::{AnyHandle, Handle, Reference};
 use crate::store::{Request, Store};

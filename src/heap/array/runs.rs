@@ -4,8 +4,8 @@ use core::ptr::NonNull;
 
 use super::Array;
 use crate::error::{AllocError, Error};
-use crate::heap::Heap;
 use crate::filling::{clone_items, write_items};
+use crate::heap::Heap;
 use crate::heap::allocate::fill_with_clones;
 use crate::heap::reach::sealed::Untyped;
 use crate::reference::{Handle, Reference};

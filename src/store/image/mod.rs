@@ -60,12 +60,7 @@ struct RowImage {
 }
 
 impl RowImage {
-    const NONE: Self = Self {
-        order: Order::NONE,
-        flipped: 0,
-        counted: 0,
-        contents: Contents::NONE,
-    };
+    const NONE: Self = Self { order: Order::NONE, flipped: 0, counted: 0, contents: Contents::NONE };
 }
 
 pub(crate) struct Image {

@@ -60,7 +60,7 @@ impl Store {
 
     /// Whether an owner is bound to a count of this store.
     pub(super) fn is_counting(&self, owner: &AnyStrong) -> bool {
-        self.count_of(owner.handle().slot()).is_some_and(|count| owner.is_bound_to(count.first_owner()))
+        self.count_of(owner.handle().slot()).is_some_and(|count| count.is_held_by(owner))
     }
 
     /// Makes the owners in a copy of an object unbound, apart from those of other heaps.
