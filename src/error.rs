@@ -187,7 +187,9 @@ impl From<SystemError> for Error {
     }
 }
 
-/// An [`Error`] that hands back the value that could not be stored.
+/// An error that hands back the value that could not be stored. `?` converts it into the error alone.
+///
+/// `E` is [`Error`] for a heap, and [`fixed::Error`](crate::fixed::Error) for an allocator with fixed addresses.
 ///
 /// ```
 /// let mut heap = snugheap::Heap::new(64 << 10)?;
@@ -197,18 +199,20 @@ impl From<SystemError> for Error {
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 #[derive(Clone, PartialEq, Eq)]
-pub struct AllocError<T> {
-    error: Error,
-    value: T,
+pub struct AllocError<T, E = Error> {
+    /// Why the call failed.
+    pub error: E,
+    /// The value, untouched.
+    pub value: T,
 }
 
-impl<T> AllocError<T> {
-    pub(crate) fn new(error: Error, value: T) -> Self {
+impl<T, E> AllocError<T, E> {
+    pub(crate) fn new(error: E, value: T) -> Self {
         Self { error, value }
     }
 
     /// Why the call failed. See [`AllocError`] for an example.
-    pub fn error(&self) -> &Error {
+    pub fn error(&self) -> &E {
         &self.error
     }
 
@@ -224,19 +228,19 @@ impl<T> From<AllocError<T>> for Error {
     }
 }
 
-impl<T> fmt::Debug for AllocError<T> {
+impl<T, E: fmt::Debug> fmt::Debug for AllocError<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("AllocError").field("error", &self.error).finish_non_exhaustive()
     }
 }
 
-impl<T> fmt::Display for AllocError<T> {
+impl<T, E: fmt::Display> fmt::Display for AllocError<T, E> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.error.fmt(f)
     }
 }
 
-impl<T> core::error::Error for AllocError<T> {}
+impl<T, E: core::error::Error> core::error::Error for AllocError<T, E> {}
 
 /// For `verify`: `rule` must hold.
 pub(crate) fn check(rule: &'static str, holds: bool) -> Result<(), Error> {

@@ -4,6 +4,7 @@ use core::alloc::Layout;
 use core::fmt;
 
 use super::usage::Usage;
+use crate::error::AllocError;
 
 /// Why a request was refused. A refusal changes no block.
 ///
@@ -97,33 +98,16 @@ impl fmt::Display for Shown {
 /// An [`Error`] with the value that found no room. `?` converts it into the error alone.
 ///
 /// ```
-/// let refused = snugheap::fixed::Linear::new(&mut []).alloc(String::from("boss")).unwrap_err();
-/// assert!(refused.to_string().starts_with("buffer is full"));
-/// assert_eq!(refused.value, "boss");
+/// use snugheap::fixed::{Linear, Refused};
+///
+/// let Refused { error, value } = Linear::new(&mut []).alloc(String::from("boss")).unwrap_err();
+/// assert!(error.to_string().starts_with("buffer is full"));
+/// assert_eq!(value, "boss");
 /// ```
-pub struct Refused<T> {
-    /// Why there was no room.
-    pub error: Error,
-    /// The value, handed back.
-    pub value: T,
-}
+pub type Refused<T> = AllocError<T, Error>;
 
 impl<T> From<Refused<T>> for Error {
     fn from(refused: Refused<T>) -> Self {
         refused.error
     }
 }
-
-impl<T> fmt::Debug for Refused<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Refused").field("error", &self.error).finish_non_exhaustive()
-    }
-}
-
-impl<T> fmt::Display for Refused<T> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.error.fmt(f)
-    }
-}
-
-impl<T> core::error::Error for Refused<T> {}

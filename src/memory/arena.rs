@@ -11,8 +11,8 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::poison;
-use super::system::{System, SystemError};
+use super::system::System;
+use super::{SystemError, poison};
 
 const ALIGN: usize = 16;
 const HUGE_PAGE: usize = 2 << 20;

@@ -2,6 +2,7 @@
 
 mod arena;
 mod buffer;
+mod error;
 #[cfg(all(feature = "std", any(unix, windows)))]
 pub mod pages;
 pub(crate) mod poison;
@@ -11,4 +12,4 @@ mod system;
 
 pub(crate) use arena::{Arena, Backing, HugePages, Residence};
 pub(crate) use buffer::Buffer;
-pub use system::SystemError;
+pub use error::SystemError;

@@ -1,19 +1,13 @@
 //! An arena's memory where there are no pages to be had: one block of the global allocator.
 
 use alloc::alloc::{Layout, alloc_zeroed, dealloc};
-use core::fmt;
 use core::ops::Range;
 use core::ptr::NonNull;
 
-/// The system refused memory. The message names the call and the reason.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SystemError(&'static str);
+use super::SystemError;
 
-impl fmt::Display for SystemError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0)
-    }
-}
+/// What a [`SystemError`] holds.
+pub(super) type Cause = &'static str;
 
 /// Memory that reads as zero until it is written.
 pub(crate) struct System(NonNull<u8>, Layout);

@@ -1,27 +1,13 @@
 //! An arena's memory where there is an operating system: pages, committed on use.
 
-use core::fmt;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::SystemError;
 use super::pages::{self, PageError, Pages};
 
-/// The system refused memory. The message names the call and the reason.
-///
-/// ```
-/// fn is_the_systems_fault(error: &snugheap::Error) -> bool {
-///     matches!(error, snugheap::Error::System(_))
-/// }
-/// assert!(!is_the_systems_fault(&snugheap::Heap::new(0).unwrap_err()));
-/// ```
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct SystemError(PageError);
-
-impl fmt::Display for SystemError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
+/// What a [`SystemError`] holds.
+pub(super) type Cause = PageError;
 
 /// Memory that reads as zero until it is written. Ranges are whole pages.
 pub(crate) struct System(Pages);
