@@ -48,10 +48,10 @@ pinned_cargo() {
         "$PINNED/bin/cargo" "$@"
 }
 
-# Usage: suites CARGO_COMMAND ARGUMENT...
-suites() {
-    cp Cargo.lock .ci/suites/
-    RUSTC_BOOTSTRAP=1 pinned_cargo "$1" --manifest-path .ci/suites/Cargo.toml "${@:2}"
+# Tests the library on the pinned toolchain, with unstable options allowed.
+# Usage: pinned_test ARGUMENT_OF_CARGO_TEST...
+pinned_test() {
+    RUSTC_BOOTSTRAP=1 pinned_cargo test --locked -p snugheap "$@"
 }
 
 # Runs each named `check_NAME` function, even after one has failed, and then sums up.

@@ -66,7 +66,8 @@ fn an_unused_budget_costs_no_memory() {
         heap.compact();
         heap.verify().unwrap();
         gauge.assert_below(2 * MIB);
-        heap.alloc_slice_zeroed::<u8>(8 << 30).unwrap();
+        // The system counts the array as committed, so it must be within a small machine's memory.
+        heap.alloc_slice_zeroed::<u8>(256 * MIB).unwrap();
         gauge.assert_below(8 * MIB);
     }
 }

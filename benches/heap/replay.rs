@@ -149,7 +149,7 @@ fn reader_case(name: &str, path: &Path) -> Case {
 
 fn trace_cases() -> Vec<Case> {
     let directory = env::var_os("SNUGHEAP_TRACES").map_or("../shared/traces".into(), PathBuf::from);
-    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(directory);
+    let directory = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(directory);
     let mut traces: Vec<_> = (fs::read_dir(&directory).into_iter().flatten().flatten())
         .filter_map(|file| {
             Some((file.file_name().to_str()?.strip_suffix(".trace.zst")?.to_owned(), file.path()))

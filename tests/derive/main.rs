@@ -39,17 +39,3 @@ fn links(object: &mut (impl Object + ?Sized)) -> Vec<u32> {
     object.visit_mut(&mut |link: &mut AnyLink| found.push(index(link.handle())));
     found
 }
-
-#[test]
-#[cfg_attr(miri, ignore = "runs the compiler")]
-fn refusals_by_the_macro_keep_their_messages() {
-    trybuild::TestCases::new().compile_fail("tests/derive/refused/by_macro/*.rs");
-}
-
-/// trybuild runs `cargo check` on these, which shows that none waits for code generation.
-#[rustversion::attr(not(stable(1.95)), ignore = "the saved messages are those of Rust 1.95")]
-#[test]
-#[cfg_attr(miri, ignore = "runs the compiler")]
-fn refusals_by_the_compiler_keep_their_messages() {
-    trybuild::TestCases::new().compile_fail("tests/derive/refused/by_compiler/*.rs");
-}

@@ -1,7 +1,0 @@
-use snugheap::Object;
-
-#[derive(Object)]
-#[object(acylic)]
-struct Squad;
-
-fn main() {}

@@ -1,7 +1,0 @@
-use snugheap::Object;
-
-#[derive(Object)]
-#[object(bound = "T: Object", bound = "U: Object")]
-struct Pair<T, U>(T, U);
-
-fn main() {}

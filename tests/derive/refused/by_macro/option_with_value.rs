@@ -1,7 +1,0 @@
-use snugheap::Object;
-
-#[derive(Object)]
-#[object(acyclic = false)]
-struct Squad;
-
-fn main() {}

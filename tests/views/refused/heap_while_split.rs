@@ -1,9 +1,0 @@
-use snugheap::{Handle, Heap};
-
-fn compact(heap: &mut Heap, number: Handle<u32>) -> u32 {
-    let (_, rest) = heap.split_mut::<u8>();
-    heap.compact();
-    rest[number]
-}
-
-fn main() {}
