@@ -6,6 +6,8 @@ mod clock;
 mod command;
 mod findings;
 mod history;
+#[cfg(unix)]
+mod own_memory;
 mod player;
 mod report;
 mod search;

@@ -261,6 +261,20 @@ fn peers_are_measured_without_the_programs_own_memory() {
 }
 
 #[test]
+#[cfg(all(target_os = "linux", target_env = "gnu", target_pointer_width = "64"))]
+fn the_programs_own_tables_do_not_disturb_the_figure_for_glibc() {
+    const BLOCKS: u64 = 530_000;
+    let scratch = Scratch::new();
+    let mut trace: String = (0..BLOCKS).map(|id| format!("a {id} 24\n")).collect();
+    (0..BLOCKS).for_each(|id| writeln!(trace, "f {id}").unwrap());
+    (0..BLOCKS).for_each(|id| writeln!(trace, "a {id} 40").unwrap());
+    scratch.write("waves.trace", &trace);
+    let row = &scratch.json("replay waves.trace --budget 64M --against system", 0)["peers"][1];
+    // glibc spends 48 B on a block of 40 B.
+    assert!(number(&row["peak_resident_bytes"]).abs_diff(48 * BLOCKS) < 1 << 20, "{row}");
+}
+
+#[test]
 fn without_a_budget_the_heap_is_compared_in_the_one_that_fit_finds() {
     let scratch = Scratch::new();
     let smallest = scratch.json("fit game.trace", 0)["smallest_budget"].take();

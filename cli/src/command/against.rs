@@ -125,6 +125,8 @@ fn spawn(history: &History, subject: Subject) -> Result<Measurement> {
 
 /// The work of the process that `spawn` starts.
 pub fn measure(job: &str) -> Result<String> {
+    #[cfg(unix)]
+    crate::own_memory::keep_apart();
     let (history, subject): (History, Subject) = serde_json::from_str(job)?;
     ensure!(resident_bytes() > 0, "this system does not tell a process's resident memory");
     refuse_huge_pages();
