@@ -1,7 +1,7 @@
 //! Asks only whether a history fits, which is several times quicker than playing it: nothing is checked,
 //! timed or sampled, and an arena's blocks are not written.
 
-use std::{hint::black_box, ops::RangeInclusive, ptr::NonNull};
+use std::{hint::black_box, ops::RangeInclusive};
 
 use anyhow::Result;
 use snugheap_cli::ledger::BlockId;
@@ -12,7 +12,7 @@ use crate::{
         arena::Arena,
         contents::{Check, Pattern},
         heap::{HeapAllocator, HeapBlock, Settings},
-        peer::{Malloc, layout},
+        peer::RawBlock,
     },
     history::{Moment, Step, words},
 };
@@ -92,36 +92,25 @@ impl<R: Room> Trial<R> {
     }
 }
 
-pub struct ArenaBlock {
-    start: NonNull<u8>,
-    words: u32,
-    align: u16,
-}
-
 impl Room for Arena {
-    type Block = ArenaBlock;
+    type Block = RawBlock;
 
     #[inline(always)]
-    fn claim(&mut self, words: usize, align: u16) -> Result<ArenaBlock, Fault> {
-        let mut claim = || {
-            let words = u32::try_from(words).ok()?;
-            Some(ArenaBlock { start: self.malloc(layout(words, align)?)?, words, align })
-        };
-        claim().ok_or_else(|| Fault::no_room_for(words))
+    fn claim(&mut self, words: usize, align: u16) -> Result<RawBlock, Fault> {
+        RawBlock::new(self, words, align)
     }
 
     #[inline(always)]
-    fn release(&mut self, block: ArenaBlock) -> Result<(), Fault> {
-        let layout = layout(block.words, block.align).expect("the block was allocated with it");
-        // SAFETY: only `claim` makes a block, a trial has one arena, and the block is consumed.
-        unsafe { self.free(block.start, layout) };
+    fn release(&mut self, block: RawBlock) -> Result<(), Fault> {
+        // SAFETY: OWNED, as `peer` states it.
+        unsafe { block.free(self) };
         Ok(())
     }
 
     #[inline(always)]
-    fn peek(&self, block: &ArenaBlock) -> u8 {
-        // SAFETY: the block is live, and its first and last bytes are in a mapping that starts out zeroed.
-        unsafe { block.start.read() | block.start.add((block.words as usize * 8).saturating_sub(1)).read() }
+    fn peek(&self, block: &RawBlock) -> u8 {
+        // SAFETY: by OWNED the block is in this arena, whose mapping starts out zeroed.
+        block.ends().into_iter().fold(0, |any, word| any | unsafe { word.cast::<u8>().read() })
     }
 
     /// These allocators turn to untouched memory last, so they seldom need less than they reached.

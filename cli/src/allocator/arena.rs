@@ -1,4 +1,6 @@
 //! Three crates that never move a block, each given one arena of a fixed size.
+//!
+//! MAPPED: an arena's mapping lives as long as its lists, does not move, and is reached only through them.
 
 use std::{alloc::Layout, cell::Cell, ptr, ptr::NonNull};
 
@@ -53,7 +55,6 @@ impl Arena {
         #[cfg(target_os = "linux")]
         let _ = memory.advise(memmap2::Advice::HugePage);
         let whole = NonNull::from(&mut memory[..]);
-        // The mapping lives as long as the lists, does not move, and is reached only through them.
         // An arena that is too small for a crate's own use leaves its lists empty.
         let lists = match kind {
             ArenaKind::Dlmalloc => {
@@ -64,13 +65,13 @@ impl Arena {
             }
             ArenaKind::Talc => {
                 let mut lists = Talc::new(Manual);
-                // SAFETY: as said above.
+                // SAFETY: MAPPED.
                 unsafe { lists.claim(whole.as_ptr().cast(), whole.len()) };
                 Lists::Talc(lists)
             }
             ArenaKind::Rlsf => {
                 let mut lists = Box::new(rlsf::Tlsf::new());
-                // SAFETY: as said above.
+                // SAFETY: MAPPED.
                 unsafe { lists.insert_free_block_ptr(whole) };
                 Lists::Rlsf(lists)
             }
@@ -84,11 +85,11 @@ impl Arena {
     }
 }
 
-// SAFETY: each crate hands out disjoint, aligned parts of the arena, which lives as long as `self`.
+// SAFETY: each crate hands out disjoint, aligned parts of the arena, which by MAPPED last as long as `self`.
 unsafe impl Malloc for Arena {
     #[inline]
-    fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: the size is not zero, and a layout's alignment is a power of two.
+    unsafe fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller promises that the size is not zero, and a layout's alignment is a power of two.
         let block = unsafe {
             match &mut self.lists {
                 Lists::Dlmalloc(lists) => NonNull::new(lists.malloc(layout.size(), layout.align())),

@@ -1,7 +1,8 @@
 //! The allocators that never move a block, each with its own call for giving memory back.
 //!
-//! OWNED: a `RawBlock` is made only by `Peer::fill`. It is the sole owner of `words` initialised words,
-//! which came from the `Malloc` of the `Peer` that it is handed back to: a `Player` has one allocator.
+//! OWNED: a `RawBlock` is the sole owner of its words, and goes back to the `Malloc` that they came from,
+//! because a `Player` or a `Trial` has one allocator.
+//! WRITTEN: a `Peer` writes every word of a block before it hands the block out.
 
 use std::{
     alloc::{GlobalAlloc, Layout, System},
@@ -15,8 +16,9 @@ use crate::history::Moment;
 /// `malloc` gives memory that fits the layout, and that nothing else uses until it is freed or the
 /// allocator is dropped.
 pub unsafe trait Malloc {
+    /// # Safety
     /// The layout's size is not zero.
-    fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>>;
+    unsafe fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>>;
 
     /// # Safety
     /// `block` came from this allocator with this layout, and is not used again.
@@ -31,14 +33,45 @@ pub struct Peer<M> {
     spare_words: u64,
 }
 
+/// A block of a `Malloc`. One of no words takes a word too.
 pub struct RawBlock {
     start: NonNull<u64>,
     words: u32,
     align: u16,
 }
 
-pub fn layout(words: u32, align: u16) -> Option<Layout> {
-    Layout::array::<u64>(words.max(1) as usize).ok()?.align_to(align.into()).ok()
+impl RawBlock {
+    fn layout(words: u32, align: u16) -> Option<Layout> {
+        Layout::array::<u64>(words.max(1) as usize).ok()?.align_to(align.into()).ok()
+    }
+
+    /// Allocates a block, and leaves its words unwritten.
+    #[inline(always)]
+    pub fn new(malloc: &mut impl Malloc, words: usize, align: u16) -> Result<Self, Fault> {
+        let mut allocate = || {
+            let words = u32::try_from(words).ok()?;
+            // SAFETY: `layout` never gives a size of zero.
+            let start = unsafe { malloc.malloc(Self::layout(words, align)?) }?.cast();
+            Some(Self { start, words, align })
+        };
+        allocate().ok_or_else(|| Fault::no_room_for(words))
+    }
+
+    /// # Safety
+    /// The block came from `malloc`.
+    #[inline(always)]
+    pub unsafe fn free(self, malloc: &mut impl Malloc) {
+        let layout = Self::layout(self.words, self.align).expect("the block was allocated with it");
+        // SAFETY: the caller's contract, and by OWNED nothing else uses the block.
+        unsafe { malloc.free(self.start.cast(), layout) }
+    }
+
+    /// Its first and its last word.
+    #[inline(always)]
+    pub fn ends(&self) -> [*const u64; 2] {
+        let first = self.start.as_ptr().cast_const();
+        [first, first.wrapping_add(self.words.saturating_sub(1) as usize)]
+    }
 }
 
 impl<M: Malloc> Peer<M> {
@@ -48,14 +81,11 @@ impl<M: Malloc> Peer<M> {
 
     #[inline]
     fn fill(&mut self, words: usize, align: u16, word: impl Fn(usize) -> u64) -> Result<RawBlock, Fault> {
-        let mut claim = || {
-            let words = u32::try_from(words).ok()?;
-            self.spare_words = self.spare_words.checked_sub(words.into())?;
-            Some(RawBlock { start: self.malloc.malloc(layout(words, align)?)?.cast(), words, align })
-        };
-        let block = claim().ok_or_else(|| Fault::no_room_for(words))?;
+        self.spare_words =
+            self.spare_words.checked_sub(words as u64).ok_or_else(|| Fault::no_room_for(words))?;
+        let block = RawBlock::new(&mut self.malloc, words, align)?;
         for index in 0..words {
-            // SAFETY: `Malloc` gave room for `words` aligned words. Writing them all establishes OWNED.
+            // SAFETY: by OWNED the block has `words` aligned words. Writing them all establishes WRITTEN.
             unsafe { block.start.add(index).write(word(index)) };
         }
         Ok(block)
@@ -72,17 +102,16 @@ impl<M: Malloc> Allocator for Peer<M> {
 
     #[inline(always)]
     fn holds(&self, block: &RawBlock, _words: usize, pattern: Pattern, check: Check) -> bool {
-        // SAFETY: OWNED.
+        // SAFETY: OWNED and WRITTEN.
         pattern
             .is_in(unsafe { std::slice::from_raw_parts(block.start.as_ptr(), block.words as usize) }, check)
     }
 
     #[inline]
     fn free(&mut self, block: RawBlock) -> Result<(), Fault> {
-        let layout = layout(block.words, block.align).expect("the block was allocated with it");
         self.spare_words += u64::from(block.words);
-        // SAFETY: OWNED, and the owner is consumed.
-        unsafe { self.malloc.free(block.start.cast(), layout) };
+        // SAFETY: OWNED.
+        unsafe { block.free(&mut self.malloc) };
         Ok(())
     }
 
@@ -98,7 +127,7 @@ impl<M: Malloc> Allocator for Peer<M> {
 
     fn store(&mut self, table: &RawBlock, field: usize, old: Option<&RawBlock>, new: &RawBlock) -> bool {
         let address = |block: &RawBlock| block.start.addr().get() as u64;
-        // SAFETY: OWNED; the field is inside the block, and no reference to its words outlives a call.
+        // SAFETY: OWNED and WRITTEN; the field is inside the block, and no reference to its words outlives a call.
         field < table.words as usize
             && unsafe { table.start.add(field).replace(address(new)) } == old.map_or(0, address)
     }
@@ -107,8 +136,8 @@ impl<M: Malloc> Allocator for Peer<M> {
 // SAFETY: `GlobalAlloc` makes the same promise.
 unsafe impl Malloc for System {
     #[inline]
-    fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        // SAFETY: `layout` above never gives a size of zero.
+    unsafe fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        // SAFETY: the caller promises that the size is not zero.
         NonNull::new(unsafe { self.alloc(layout) })
     }
 
@@ -147,7 +176,7 @@ mod c {
     // SAFETY: these are mimalloc's `malloc` and `free`, asked for the layout's alignment.
     unsafe impl Malloc for Mimalloc {
         #[inline]
-        fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        unsafe fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
             // SAFETY: any size will do, and a layout's alignment is a power of two.
             let block = unsafe {
                 match layout.align() {
@@ -179,7 +208,7 @@ mod c {
     // SAFETY: these are jemalloc's `malloc` and `free`, asked for the layout's alignment.
     unsafe impl Malloc for Jemalloc {
         #[inline]
-        fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        unsafe fn malloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
             // SAFETY: the size is not zero.
             let block = unsafe {
                 match jemalloc_flags(layout) {
