@@ -1,4 +1,4 @@
-//! Decides when a game's heap compacts, so that the player never notices.
+//! Decides when a game's heap compacts, so that long pauses fall where the player expects one.
 
 use core::fmt;
 use core::time::Duration;
@@ -107,7 +107,7 @@ struct Patience {
 impl Patience {
     const MOST_FRAMES: u32 = 1024;
 
-    /// Call once for each frame outside a cycle.
+    /// Whether the waste has lasted long enough for a cycle. Call it once for each frame outside a cycle.
     fn runs_out(&mut self, is_wasteful: bool) -> bool {
         self.wasteful_frames = if is_wasteful { self.wasteful_frames + 1 } else { 0 };
         self.calm_frames += 1;

@@ -15,8 +15,8 @@ pub fn object(input: &Input) -> TokenStream {
     let (name, library, support) = (input.name, &input.library, input.support());
     let generics = bounds::impl_generics(input);
     let (parameters, arguments, where_clause) = generics.split_for_impl();
-    let rows = (input.variants.iter())
-        .flat_map(|variant| variant.fields.iter().map(move |field| field_row(input, variant, field)));
+    let fields = (input.variants.iter())
+        .flat_map(|variant| variant.fields.iter().map(move |field| describe_field(input, variant, field)));
     let types = bounds::distinct(input.visited_types());
     let parts: Vec<_> = types.iter().map(|ty| checked_part(&support, ty)).collect();
     let parts = composite(&support, &parts);
@@ -30,7 +30,7 @@ pub fn object(input: &Input) -> TokenStream {
         #[automatically_derived]
         #[allow(deprecated)]
         impl #parameters #library::Object for #name #arguments #where_clause {
-            const FIELDS: &'static [#library::Field] = &[#(#rows),*];
+            const FIELDS: &'static [#library::Field] = &[#(#fields),*];
             const LEAF: ::core::primitive::bool = {
                 #assertion
                 true #(& <#types as #library::Object>::LEAF)*
@@ -58,7 +58,7 @@ pub fn object(input: &Input) -> TokenStream {
     }
 }
 
-fn field_row(input: &Input, variant: &Variant, field: &Field) -> TokenStream {
+fn describe_field(input: &Input, variant: &Variant, field: &Field) -> TokenStream {
     let (Field { member, ty, opaque }, support) = (field, input.support());
     let name = match member {
         Member::Named(name) => name.unraw().to_string(),

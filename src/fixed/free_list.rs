@@ -44,7 +44,7 @@ struct State {
     peak_bytes: usize,
     buffer: NonNull<[MaybeUninit<u8>]>,
     /// Whether the region has been given the buffer. Until then it refuses every request.
-    placed: bool,
+    is_set_up: bool,
 }
 
 // SAFETY: the pointers stand for the exclusive borrow of the buffer, which is `Send`.
@@ -77,7 +77,7 @@ impl<'buffer> FreeList<'buffer> {
     /// ```
     pub const fn with_fit(buffer: &'buffer mut [MaybeUninit<u8>], fit: Fit) -> Self {
         let buffer = NonNull::from_mut(buffer);
-        let state = State { region: Region::UNPLACED, fit, peak_bytes: 0, buffer, placed: false };
+        let state = State { region: Region::UNPLACED, fit, peak_bytes: 0, buffer, is_set_up: false };
         Self { state: UnsafeCell::new(state), borrow: PhantomData }
     }
 
@@ -103,7 +103,7 @@ impl<'buffer> FreeList<'buffer> {
     /// The used, free and peak bytes. Walks the list of the largest holes. [`Usage`] has an example.
     pub fn usage(&self) -> Usage {
         self.with_state(|state| {
-            state.place_region();
+            state.set_up_region();
             let State { region, peak_bytes, .. } = state;
             Usage {
                 used_bytes: region.used_bytes(),
@@ -138,13 +138,14 @@ impl<'buffer> FreeList<'buffer> {
 }
 
 impl State {
-    fn place_region(&mut self) {
-        if core::mem::replace(&mut self.placed, true) {
+    fn set_up_region(&mut self) {
+        if core::mem::replace(&mut self.is_set_up, true) {
             return;
         }
         let skipped = self.buffer.addr().get().wrapping_neg() % GRANULE;
         if let Some(len) = self.buffer.len().checked_sub(skipped) {
-            // SAFETY: the base is within the buffer, which is ours for `len` bytes from there (OWNED).
+            // SAFETY: the base is within the buffer, which is ours for `len` bytes from there, as the
+            // region's OWNED asks.
             unsafe {
                 self.region = Region::new(self.buffer.cast().add(skipped), GRANULE);
                 self.region.set_limit(len.max(self.region.end()));
@@ -155,7 +156,7 @@ impl State {
     /// All that the short path leaves: the first request, other fits, and a lack of suitable holes.
     #[inline(never)]
     fn allocate_slowly(&mut self, bytes: usize, align: usize) -> Option<Block> {
-        self.place_region();
+        self.set_up_region();
         self.region.allocate_by(self.fit, bytes, align)
     }
 
@@ -214,7 +215,7 @@ unsafe impl Placer for FreeList<'_> {
     }
 
     #[inline]
-    fn own(&self, block: NonNull<u8>) -> NonNull<u8> {
+    fn own_pointer(&self, block: NonNull<u8>) -> NonNull<u8> {
         self.with_state(|state| state.buffer.cast().with_addr(block.addr()))
     }
 }

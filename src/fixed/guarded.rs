@@ -100,11 +100,11 @@ impl Guarded {
         let page = page_size();
         // The guard in front is as long as the alignment, so the pages after it are aligned too.
         let front = layout.align().max(page);
-        let body = layout.size().next_multiple_of(page);
-        let pages = Pages::reserve_aligned(front.saturating_add(body).saturating_add(page), front)?;
-        pages.commit(front..front + body)?;
+        let committed = layout.size().next_multiple_of(page);
+        let pages = Pages::reserve_aligned(front.saturating_add(committed).saturating_add(page), front)?;
+        pages.commit(front..front + committed)?;
         let slack = match self.guard {
-            Guard::Behind => (body - layout.size()) & !(layout.align() - 1),
+            Guard::Behind => (committed - layout.size()) & !(layout.align() - 1),
             Guard::Before => 0,
         };
         // SAFETY: the offset lies within the reservation.

@@ -1,4 +1,4 @@
-//! Bump and reset.
+//! An allocator that only bumps a pointer, and frees everything at once.
 
 use core::alloc::Layout;
 use core::mem::MaybeUninit;
@@ -13,7 +13,7 @@ use super::values::impl_values;
 ///
 /// It keeps nothing inside the buffer and reads it only to move a block that grows, so it suits
 /// write-combined and GPU-mapped memory. The newest block grows in place, and its bytes come back if it
-/// is freed or shrunk. Any other block's wait for [`reset`](Self::reset).
+/// is freed or shrunk. The bytes of any other block wait for [`reset`](Self::reset).
 ///
 /// ```
 /// use allocator_api2::vec::Vec;
@@ -102,7 +102,7 @@ unsafe impl Placer for Linear<'_> {
     }
 
     #[inline]
-    fn own(&self, block: NonNull<u8>) -> NonNull<u8> {
+    fn own_pointer(&self, block: NonNull<u8>) -> NonNull<u8> {
         self.bump.start().with_addr(block.addr())
     }
 }

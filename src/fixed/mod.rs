@@ -56,6 +56,7 @@ pub use guarded::{Guard, Guarded};
 pub use linear::Linear;
 #[cfg(target_has_atomic = "8")]
 pub(crate) use lock::back_off;
+#[cfg(target_has_atomic = "8")]
 pub use locked::Locked;
 pub use pool::Pool;
 #[cfg(feature = "std")]

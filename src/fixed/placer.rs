@@ -42,7 +42,7 @@ pub(super) unsafe trait Placer {
 
     /// The placer's own pointer to `block`. The caller's may be good only for the block's old bytes.
     #[inline]
-    fn own(&self, block: NonNull<u8>) -> NonNull<u8> {
+    fn own_pointer(&self, block: NonNull<u8>) -> NonNull<u8> {
         block
     }
 }
@@ -64,7 +64,7 @@ pub(super) fn dangling(layout: Layout) -> NonNull<u8> {
 pub(super) unsafe fn deallocate(placer: &impl Placer, block: NonNull<u8>, layout: Layout) {
     if layout.size() != 0 {
         // SAFETY: the caller's allocation is not empty, so it is a block.
-        unsafe { placer.release(placer.own(block), layout.size()) }
+        unsafe { placer.release(placer.own_pointer(block), layout.size()) }
     }
 }
 
@@ -80,12 +80,12 @@ pub(super) unsafe fn resize(
     let kept = old.size().min(new.size());
     let may_stay = kept != 0 && block.addr().get() & (new.align() - 1) == 0;
     // SAFETY: neither layout is empty, so the caller's allocation is a block, and it is aligned.
-    if may_stay && unsafe { placer.resize_in_place(placer.own(block), old.size(), new) } {
-        return Some(placer.own(block));
+    if may_stay && unsafe { placer.resize_in_place(placer.own_pointer(block), old.size(), new) } {
+        return Some(placer.own_pointer(block));
     }
     let Some(moved) = allocate(placer, new) else {
         // SAFETY: neither layout is empty, so the caller's allocation is a block.
-        return (kept != 0).then(|| unsafe { placer.resize_nearby(placer.own(block), kept, new) })?;
+        return (kept != 0).then(|| unsafe { placer.resize_nearby(placer.own_pointer(block), kept, new) })?;
     };
     // SAFETY: by PLACED both hold `kept` bytes and do not overlap; the caller gives up the old one.
     unsafe {

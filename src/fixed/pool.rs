@@ -1,4 +1,4 @@
-//! Equal slots, freed in any order.
+//! An allocator of equal slots, which are freed in any order.
 //!
 //! LINKED: `free` heads a list of the slots that were freed. Each holds the next one's address in its
 //! first bytes, unaligned. Slots that were never used lie above the bump pointer.
@@ -141,7 +141,7 @@ unsafe impl Placer for Pool<'_> {
     }
 
     #[inline]
-    fn own(&self, slot: NonNull<u8>) -> NonNull<u8> {
+    fn own_pointer(&self, slot: NonNull<u8>) -> NonNull<u8> {
         self.bump.start().with_addr(slot.addr())
     }
 }

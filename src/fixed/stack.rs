@@ -1,4 +1,4 @@
-//! Last in, first out.
+//! An allocator that takes its blocks back newest first.
 //!
 //! ```text
 //! | padding | block, in whole words | footer | padding | block | footer | free ...
@@ -144,9 +144,9 @@ impl<'buffer> Stack<'buffer> {
     pub fn scope<R>(&self, work: impl FnOnce(&Stack<'_>) -> R) -> R {
         let Usage { used_bytes, peak_bytes, largest_block, .. } = self.usage();
         let buffer = self.alloc_buffer(largest_block).expect("the largest block fits");
-        let loan =
-            Loan { lender: self, used_bytes, peak_bytes, len: largest_block, inner: Stack::new(buffer) };
-        work(&loan.inner)
+        let scope =
+            Scope { outer: self, used_bytes, peak_bytes, len: largest_block, inner: Stack::new(buffer) };
+        work(&scope.inner)
     }
 
     /// Frees every block in constant time, and drops nothing.
@@ -198,20 +198,20 @@ impl<'buffer> Stack<'buffer> {
 }
 
 /// The block under a scope's stack. Dropping it gives the block back, also in a panic.
-struct Loan<'a> {
-    lender: &'a Stack<'a>,
+struct Scope<'a> {
+    outer: &'a Stack<'a>,
     used_bytes: usize,
     peak_bytes: usize,
     len: usize,
     inner: Stack<'a>,
 }
 
-impl Drop for Loan<'_> {
+impl Drop for Scope<'_> {
     fn drop(&mut self) {
         let layout = Layout::array::<u8>(self.len).expect("it was allocated");
         // SAFETY: the inner stack lies over that block, and no reference into it left the scope.
-        unsafe { deallocate(self.lender, self.inner.bump.start(), layout) };
-        self.lender.bump.set_peak(self.peak_bytes.max(self.used_bytes + self.inner.bump.peak()));
+        unsafe { deallocate(self.outer, self.inner.bump.start(), layout) };
+        self.outer.bump.set_peak(self.peak_bytes.max(self.used_bytes + self.inner.bump.peak()));
     }
 }
 
@@ -259,7 +259,7 @@ unsafe impl Placer for Stack<'_> {
     }
 
     #[inline]
-    fn own(&self, block: NonNull<u8>) -> NonNull<u8> {
+    fn own_pointer(&self, block: NonNull<u8>) -> NonNull<u8> {
         self.bump.start().with_addr(block.addr())
     }
 }

@@ -28,8 +28,11 @@ const FREED_RECORDS: usize = 1024;
 /// shown in the [`Report`]. A second free cannot be told from a right one once the address has been
 /// handed out again with the same layout; [`Guarded`](super::Guarded) delays that reuse.
 ///
-/// Each call costs a hash-table operation, and an allocation reads the clock. The records live in the
-/// system allocator, so `Locked<Tracked<A>>` can be the global one. Empty blocks are not recorded.
+/// Each call costs a hash-table operation, and an allocation reads the clock. A misuse also searches the last
+/// 1,024 frees, and an older double free is reported as a foreign one.
+///
+/// The records live in the system allocator, so `Locked<Tracked<A>>` can be the global one. Empty blocks
+/// are not recorded.
 ///
 /// ```
 /// use allocator_api2::boxed::Box;
@@ -223,7 +226,7 @@ impl<A: Allocator> Tracked<A> {
     }
 
     /// Gets a block from `allocate` and records it.
-    fn open(&self, layout: Layout, allocate: impl FnOnce(&A, Layout) -> Outcome) -> Outcome {
+    fn allocate_with(&self, layout: Layout, allocate: impl FnOnce(&A, Layout) -> Outcome) -> Outcome {
         if layout.size() == 0 {
             return Ok(NonNull::slice_from_raw_parts(dangling(layout), 0));
         }
@@ -271,11 +274,11 @@ impl<A: Allocator> Tracked<A> {
 // SAFETY: every non-empty block is the inner allocator's, and by RECORDED goes back to it unchanged.
 unsafe impl<A: Allocator> Allocator for Tracked<A> {
     fn allocate(&self, layout: Layout) -> Outcome {
-        self.open(layout, A::allocate)
+        self.allocate_with(layout, A::allocate)
     }
 
     fn allocate_zeroed(&self, layout: Layout) -> Outcome {
-        self.open(layout, A::allocate_zeroed)
+        self.allocate_with(layout, A::allocate_zeroed)
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {

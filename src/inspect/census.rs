@@ -28,7 +28,7 @@ pub struct Tally<N = usize> {
 }
 
 impl Tally {
-    fn add(&mut self, other: Self) {
+    pub(super) fn add(&mut self, other: Self) {
         self.objects += other.objects;
         self.bytes += other.bytes;
     }
@@ -122,7 +122,7 @@ impl<N: Copy + Default + Ord> Census<N> {
 }
 
 /// What a census needs of one object.
-struct Entry {
+struct ObjectFigures {
     kind: Kind,
     info: &'static TypeInfo,
     bytes: usize,
@@ -130,7 +130,7 @@ struct Entry {
     group: u16,
 }
 
-impl Entry {
+impl ObjectFigures {
     fn of(object: Found<&Store>) -> Self {
         let (info, bytes) = (object.info(), object.bytes());
         let spare_bytes = (object.capacity() * info.item_bytes).saturating_sub(bytes.next_multiple_of(8));
@@ -140,30 +140,30 @@ impl Entry {
 
 impl Census {
     pub(crate) fn of_store(store: &Store) -> Self {
-        let departing = store.departing().map(|(kind, info, bytes, group)| Entry {
+        let departing = store.departing().map(|(kind, info, bytes, group)| ObjectFigures {
             kind,
             info,
             bytes,
             spare_bytes: 0,
             group,
         });
-        Self::of_entries(store.objects().map(Entry::of).chain(departing))
+        Self::of_figures(store.objects().map(ObjectFigures::of).chain(departing))
     }
 
     pub(super) fn of_objects<'store>(objects: impl Iterator<Item = Found<&'store Store>>) -> Self {
-        Self::of_entries(objects.map(Entry::of))
+        Self::of_figures(objects.map(ObjectFigures::of))
     }
 
-    fn of_entries(entries: impl Iterator<Item = Entry>) -> Self {
+    fn of_figures(objects: impl Iterator<Item = ObjectFigures>) -> Self {
         // Indexed by number, so that no object costs a hash.
         let (mut types, mut groups) = (Vec::<(Option<&TypeInfo>, Tally, usize)>::new(), Vec::<Tally>::new());
-        entries.for_each(|entry| {
-            let object = Tally { objects: 1, bytes: entry.bytes };
-            let (info, tally, spare_bytes) = grown_to(&mut types, entry.kind.number());
-            *info = Some(entry.info);
-            *spare_bytes += entry.spare_bytes;
+        objects.for_each(|figures| {
+            let object = Tally { objects: 1, bytes: figures.bytes };
+            let (info, tally, spare_bytes) = grown_to(&mut types, figures.kind.number());
+            *info = Some(figures.info);
+            *spare_bytes += figures.spare_bytes;
             tally.add(object);
-            grown_to(&mut groups, entry.group).add(object);
+            grown_to(&mut groups, figures.group).add(object);
         });
 
         let by_group = (0..=u16::MAX).zip(groups).filter(|(_, tally)| tally.objects > 0).collect();
@@ -229,16 +229,16 @@ fn changes<K: Copy + Eq + Hash, V: Copy + Default, D: Default + PartialEq>(
 impl<N: fmt::Display> Census<N> {
     fn write_table(&self, f: &mut fmt::Formatter<'_>, signed: bool) -> fmt::Result {
         write!(f, "{:>10} {:>13}", "objects", "bytes")?;
-        let mut row = |Tally { objects, bytes }: &Tally<N>, label: fmt::Arguments<'_>| {
+        let mut line = |Tally { objects, bytes }: &Tally<N>, label: fmt::Arguments<'_>| {
             if signed {
                 write!(f, "\n{objects:>+10} {bytes:>+13}  {label}")
             } else {
                 write!(f, "\n{objects:>10} {bytes:>13}  {label}")
             }
         };
-        row(&self.total, format_args!("in all"))?;
-        self.by_type.iter().try_for_each(|(name, tally)| row(tally, format_args!("{name}")))?;
-        self.by_group.iter().try_for_each(|(group, tally)| row(tally, format_args!("in group {group}")))?;
+        line(&self.total, format_args!("in all"))?;
+        self.by_type.iter().try_for_each(|(name, tally)| line(tally, format_args!("{name}")))?;
+        self.by_group.iter().try_for_each(|(group, tally)| line(tally, format_args!("in group {group}")))?;
         self.spare_bytes.iter().try_for_each(|(name, bytes)| match signed {
             true => write!(f, "\n{bytes:>+24}  spare capacity of {name}"),
             false => write!(f, "\n{bytes:>24}  spare capacity of {name}"),

@@ -6,7 +6,7 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::graph::{self, Search};
+use super::graph::{self, Traversal};
 use super::{Census, Description};
 use crate::reflect::ReferenceKind;
 use crate::store::Store;
@@ -26,16 +26,16 @@ pub struct LeakedCycles {
 
 impl LeakedCycles {
     pub(crate) fn find(store: &Store) -> Self {
-        let mut search = Search::new(store);
-        graph::owned_elsewhere(store, graph::counted(store)).for_each(|object| search.start_at(object));
+        let mut traversal = Traversal::new(store);
+        graph::owned_elsewhere(store, graph::counted(store)).for_each(|object| traversal.start_at(object));
         // An object whose last owner another thread has just dropped is on its way out, with what it owns.
         graph::counted(store)
             .filter(|&object| graph::is_ownerless(object))
-            .for_each(|object| search.start_at(object));
-        search.run(|kind| kind == ReferenceKind::Strong, None);
+            .for_each(|object| traversal.start_at(object));
+        traversal.run(|kind| kind == ReferenceKind::Strong, None);
 
         let leaked: Vec<_> = graph::counted(store)
-            .filter(|&object| search.arrival(object.handle().slot()).is_none())
+            .filter(|&object| traversal.arrival(object.handle().slot()).is_none())
             .collect();
         Self {
             objects: leaked.iter().map(|&object| Description::of(object)).collect(),

@@ -1,4 +1,4 @@
-//! Reads the references between objects, and searches along them breadth first.
+//! Reads the references between objects, and follows them breadth first.
 //!
 //! The collector's walker cannot serve here: it needs the store to itself, and keeps no trail.
 
@@ -11,9 +11,7 @@ use crate::reference::{AnyHandle, SlotId};
 use crate::reflect::ReferenceKind;
 use crate::store::{Found, Store};
 
-pub(super) type Object<'store> = Found<&'store Store>;
-
-pub(crate) fn references(holder: Object<'_>) -> Vec<(ReferenceKind, AnyHandle)> {
+pub(crate) fn references(holder: Found<&Store>) -> Vec<(ReferenceKind, AnyHandle)> {
     let mut found = Vec::new();
     holder.visit(&mut |kind, shown| found.push((kind, holder.widen(shown))));
     found
@@ -31,7 +29,7 @@ pub(crate) fn referrers(store: &Store, target: AnyHandle) -> Vec<(ReferenceKind,
     found
 }
 
-pub(super) fn counted(store: &Store) -> impl Iterator<Item = Object<'_>> {
+pub(super) fn counted(store: &Store) -> impl Iterator<Item = Found<&Store>> {
     let is_counted = |object| matches!(Lifetime::of(object), Lifetime::Counted { .. });
     store.objects().filter(move |&object| is_counted(object) && !object.is_condemned())
 }
@@ -39,8 +37,8 @@ pub(super) fn counted(store: &Store) -> impl Iterator<Item = Object<'_>> {
 /// The counted objects with an owner that is in none of `holders`.
 pub(super) fn owned_elsewhere<'store>(
     store: &'store Store,
-    holders: impl Iterator<Item = Object<'store>>,
-) -> impl Iterator<Item = Object<'store>> {
+    holders: impl Iterator<Item = Found<&'store Store>>,
+) -> impl Iterator<Item = Found<&'store Store>> {
     let mut owners_seen = vec![0_u32; store.slot_count()];
     holders.for_each(|holder| {
         holder.visit(&mut |kind, target| {
@@ -58,12 +56,12 @@ pub(super) fn owned_elsewhere<'store>(
 }
 
 /// Where a reference leads, unless the object is gone or only awaits `reclaim`, which no reference prevents.
-pub(super) fn lasting_target(store: &Store, kind: ReferenceKind, target: AnyHandle) -> Option<Object<'_>> {
+pub(super) fn lasting_target(store: &Store, kind: ReferenceKind, target: AnyHandle) -> Option<Found<&Store>> {
     // A `Strong` is an owner itself, which spares a read of the count.
     store.target(target).filter(|&object| kind == ReferenceKind::Strong || !is_ownerless(object))
 }
 
-pub(super) fn is_ownerless(object: Object<'_>) -> bool {
+pub(super) fn is_ownerless(object: Found<&Store>) -> bool {
     Lifetime::of(object) == Lifetime::Counted { owners: 0 }
 }
 
@@ -71,7 +69,7 @@ fn number(slot: SlotId) -> usize {
     slot.number() as usize
 }
 
-/// How a search first came to an object.
+/// How a traversal first came to an object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Arrival {
     Start,
@@ -79,14 +77,14 @@ pub(super) enum Arrival {
 }
 
 /// Enters each object once, however often it is started and run.
-pub(super) struct Search<'store> {
+pub(super) struct Traversal<'store> {
     pub(super) store: &'store Store,
     /// By slot number.
     arrivals: Vec<Option<Arrival>>,
     queue: VecDeque<SlotId>,
 }
 
-impl<'store> Search<'store> {
+impl<'store> Traversal<'store> {
     pub(super) fn new(store: &'store Store) -> Self {
         Self { store, arrivals: vec![None; store.slot_count()], queue: VecDeque::new() }
     }
@@ -95,7 +93,7 @@ impl<'store> Search<'store> {
         self.arrivals[number(slot)]
     }
 
-    pub(super) fn start_at(&mut self, object: Object<'_>) {
+    pub(super) fn start_at(&mut self, object: Found<&Store>) {
         self.arrive(object.handle().slot(), Arrival::Start);
     }
 

@@ -116,8 +116,7 @@ impl LeakCheck {
         let periods_so_far = self.samples.div_ceil(1 << self.period_shift) as usize;
         let absent = || Series { periods: vec![Extremes::default(); periods_so_far], now: Tally::default() };
         for (name, tally) in tallies {
-            let now = &mut self.types.entry(name).or_insert_with(absent).now;
-            *now = Tally { objects: now.objects + tally.objects, bytes: now.bytes + tally.bytes };
+            self.types.entry(name).or_insert_with(absent).now.add(tally);
         }
         let period = (self.samples >> self.period_shift) as usize;
         for Series { periods, now } in self.types.values_mut() {

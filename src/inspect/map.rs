@@ -52,7 +52,7 @@ pub enum SpanKind {
     Bookkeeping,
     /// A page of the handle table.
     TablePage,
-    /// The slots of up to 64 small objects of one type, or the labels of as many large ones.
+    /// The slots of up to 64 small objects of one type, or the places of as many large ones.
     Pool {
         /// The size of each slot.
         slot_bytes: usize,

@@ -3,7 +3,7 @@
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::graph::{self, Arrival, Search};
+use super::graph::{self, Arrival, Traversal};
 use super::{Description, Lifetime};
 use crate::reference::{AnyHandle, SlotId};
 use crate::reflect::{ReferenceKind, Visitor};
@@ -43,16 +43,16 @@ pub struct Path {
 
 impl Path {
     pub(crate) fn find(store: &Store, goal: SlotId, name_roots: impl FnOnce(&mut Roots<'_>)) -> Option<Self> {
-        let mut search = Search::new(store);
-        name_roots(&mut Roots::new(&mut search));
-        Self::search_from_each_root(search, goal)
+        let mut traversal = Traversal::new(store);
+        name_roots(&mut Roots::new(&mut traversal));
+        Self::from_each_root(traversal, goal)
     }
 
-    fn search_from_each_root(mut search: Search<'_>, goal: SlotId) -> Option<Self> {
-        let store = search.store;
+    fn from_each_root(mut traversal: Traversal<'_>, goal: SlotId) -> Option<Self> {
+        let store = traversal.store;
         [Root::Named, Root::Manual, Root::OwnedOutside, Root::Leased, Root::Counted].into_iter().find_map(
             |root| {
-                let start = |object| search.start_at(object);
+                let start = |object| traversal.start_at(object);
                 match root {
                     Root::Named => {}
                     Root::Manual => store
@@ -66,20 +66,20 @@ impl Path {
                         graph::counted(store).filter(|&object| !graph::is_ownerless(object)).for_each(start)
                     }
                 }
-                search.run(keeps_alive, Some(goal));
-                Self::retrace(&search, root, goal)
+                traversal.run(keeps_alive, Some(goal));
+                Self::retrace(&traversal, root, goal)
             },
         )
     }
 
-    fn retrace(search: &Search<'_>, root: Root, goal: SlotId) -> Option<Self> {
+    fn retrace(traversal: &Traversal<'_>, root: Root, goal: SlotId) -> Option<Self> {
         let (mut at, mut hops) = (goal, Vec::new());
-        while let Arrival::From(holder, kind) = search.arrival(at)? {
-            hops.push((kind, Description::of(search.store.at(at)?)));
+        while let Arrival::From(holder, kind) = traversal.arrival(at)? {
+            hops.push((kind, Description::of(traversal.store.at(at)?)));
             at = holder;
         }
         hops.reverse();
-        Some(Self { root, start: Description::of(search.store.at(at)?), hops })
+        Some(Self { root, start: Description::of(traversal.store.at(at)?), hops })
     }
 }
 
@@ -87,8 +87,8 @@ fn keeps_alive(kind: ReferenceKind) -> bool {
     kind != ReferenceKind::Weak
 }
 
-/// Starts the search at the roots that the caller names.
-impl Visitor for Search<'_> {
+/// Starts the traversal at the roots that the caller names.
+impl Visitor for Traversal<'_> {
     fn reference(&mut self, kind: ReferenceKind, target: AnyHandle) {
         if let Some(alive) = graph::lasting_target(self.store, kind, target).filter(|_| keeps_alive(kind)) {
             self.start_at(alive);
@@ -100,8 +100,8 @@ impl Visitor for Search<'_> {
     }
 }
 
-// SAFETY: the search borrows the store.
-unsafe impl RootFollower for Search<'_> {
+// SAFETY: the traversal borrows the store.
+unsafe impl RootFollower for Traversal<'_> {
     fn lend_store(&mut self) -> Option<&Store> {
         Some(self.store)
     }

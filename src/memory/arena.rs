@@ -214,7 +214,7 @@ impl Arena {
         self.discard(range.start..range.end.min(self.committed_front()));
     }
 
-    /// Every wish starts at the same offset, so only the difference of the ends needs new advice.
+    /// Every range that is wanted starts at the same offset, so only the difference of the ends needs new advice.
     fn set_huge(&mut self, wanted: Range<usize>) {
         let wanted = wanted.start..(wanted.end / HUGE_PAGE * HUGE_PAGE).max(wanted.start);
         let before = core::mem::replace(&mut self.huge, wanted.clone());

@@ -1,4 +1,4 @@
-//! Where the bytes come from.
+//! Gets memory from the system: a heap's arena, OS pages, and buffers outside a budget.
 
 mod arena;
 mod buffer;

@@ -50,7 +50,7 @@ impl Identity {
         let role = match P::ROLE {
             Role::Composite | Role::Lock => 1,
             Role::Reference(ReferenceKind::Strong) => 2,
-            Role::Open => 3,
+            Role::TraitObject => 3,
             Role::Reference(_) | Role::Unknown | Role::Plain => return Self::BLANK,
         };
         Self::BLANK
@@ -82,17 +82,17 @@ impl<T: ?Sized> NotAnObject for IdentityOf<T> {}
 /// Whether a value of `T` can own another through at least one `Strong`.
 pub const fn lies_on_strong_cycle<T: Object + ?Sized>() -> bool {
     let Some(root) = T::IDENTITY else { return false };
-    Search { root, met: [0; SLOTS], count: 0 }.reaches_root(T::IDENTITY, T::parts, false)
+    Search { root, met: [0; BUCKETS], count: 0 }.reaches_root(T::IDENTITY, T::parts, false)
 }
 
 /// A type is met at most twice, inline and behind a `Strong`; the table stays at most half full.
-const SLOTS: usize = 4 * MAX_TYPES;
+const BUCKETS: usize = 4 * MAX_TYPES;
 const MAX_TYPES: usize = 2048;
 
 struct Search {
     root: Identity,
-    /// An open-addressed set in which zero is an empty slot.
-    met: [u64; SLOTS],
+    /// An open-addressed set in which zero is an empty bucket.
+    met: [u64; BUCKETS],
     count: usize,
 }
 
@@ -115,7 +115,7 @@ impl Search {
         let owned = match P::ROLE {
             Role::Composite | Role::Lock => owned,
             Role::Reference(ReferenceKind::Strong) => true,
-            Role::Open => return true,
+            Role::TraitObject => return true,
             Role::Reference(_) | Role::Unknown | Role::Plain => return false,
         };
         self.reaches_root(P::A::IDENTITY, P::A::parts, owned)
@@ -125,15 +125,15 @@ impl Search {
     }
 
     const fn first_meeting(&mut self, key: u64) -> bool {
-        let mut slot = (key >> 32) as usize % SLOTS;
-        while self.met[slot] != 0 {
-            if self.met[slot] == key {
+        let mut bucket = (key >> 32) as usize % BUCKETS;
+        while self.met[bucket] != 0 {
+            if self.met[bucket] == key {
                 return false;
             }
-            slot = (slot + 1) % SLOTS;
+            bucket = (bucket + 1) % BUCKETS;
         }
         assert!(self.count < 2 * MAX_TYPES, "`#[object(acyclic)]` can search at most 2,048 derived types");
-        self.met[slot] = key;
+        self.met[bucket] = key;
         self.count += 1;
         true
     }

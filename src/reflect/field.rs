@@ -1,4 +1,4 @@
-//! One row of a type's table of fields.
+//! Describes one field of a derived type.
 
 use core::any::{TypeId, type_name};
 use core::fmt;
@@ -91,7 +91,7 @@ impl fmt::Debug for Field {
     }
 }
 
-/// The row for a field of type `T`.
+/// Describes a field of type `T`.
 pub const fn field<T: 'static>(
     name: &'static str,
     variant: Option<&'static str>,

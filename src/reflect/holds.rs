@@ -127,8 +127,8 @@ impl Queue<'_> {
         if self.frames().flat_map(|frame| frame.types.iter().flatten()).any(|(met, _)| *met == meeting) {
             return;
         }
-        match self.types.iter_mut().find(|slot| slot.is_none()) {
-            Some(slot) => *slot = Some((meeting, expand)),
+        match self.types.iter_mut().find(|item| item.is_none()) {
+            Some(item) => *item = Some((meeting, expand)),
             None => self.overflowed = true,
         }
     }
@@ -157,7 +157,7 @@ fn expand<T: Object + ?Sized, const IS_LOCKED: bool>(queue: &mut Queue<'_>) -> H
 
 fn expand_parts<P: Parts, const IS_LOCKED: bool>(_: fn() -> P, queue: &mut Queue<'_>) -> Holds {
     match P::ROLE {
-        Role::Unknown | Role::Open => Holds::EVERYTHING,
+        Role::Unknown | Role::TraitObject => Holds::EVERYTHING,
         Role::Plain => Holds::NOTHING,
         Role::Reference(kind) if IS_LOCKED => Holds(Holds::only(kind).0 | Holds::CHANGES_WHILE_SHARED),
         Role::Reference(kind) => Holds::only(kind),

@@ -104,9 +104,9 @@ pub trait Object: Send + Sync + 'static {
 
     /// Hands `visitor` each link that this value holds, except those in the keys of maps and sets.
     ///
-    /// It costs what [`visit`](Self::visit) does. A link that is left out still works, at the speed of a
-    /// handle. To be in a snapshot or a save, a value must also pass the call on to each
-    /// [`Strong`](crate::Strong) that it holds. See [`VisitorMut`] for an example.
+    /// It costs what [`visit`](Self::visit) does. A link that is left out still works once its target has
+    /// moved, but is then no faster than a handle. To be in a snapshot or a save, a value must also pass the call
+    /// on to each [`Strong`](crate::Strong) that it holds. See [`VisitorMut`] for an example.
     #[inline]
     fn visit_mut(&mut self, visitor: &mut dyn VisitorMut) {
         let _ = visitor;

@@ -14,7 +14,7 @@ pub enum Role {
     /// A standard leaf that changes only through a mutable borrow.
     Plain,
     /// A trait object, which may be of any type at all.
-    Open,
+    TraitObject,
     /// Values hold values of the part types, inline or in memory of their own.
     Composite,
     /// Values hold a value of the first part, which can change behind a shared borrow.
@@ -59,7 +59,7 @@ pub(super) struct Locks<T: ?Sized>(pub(super) PhantomData<T>);
 
 #[cfg(feature = "std")]
 marker_parts!([T: Object + ?Sized] Locks<T>, Role::Lock, T);
-marker_parts!([] AnyType, Role::Open, ());
+marker_parts!([] AnyType, Role::TraitObject, ());
 marker_parts!([] Unknown, Role::Unknown, ());
 marker_parts!([] IsPlain, Role::Plain, ());
 marker_parts!([] IsHandle, Role::Reference(ReferenceKind::Handle), ());

@@ -18,7 +18,7 @@ fn search<T: Object + ?Sized>(met: &mut BTreeSet<TypeId>) -> bool {
 
 fn search_parts<P: Parts>(_: fn() -> P, met: &mut BTreeSet<TypeId>) -> bool {
     match P::ROLE {
-        Role::Unknown | Role::Open | Role::Lock => false,
+        Role::Unknown | Role::TraitObject | Role::Lock => false,
         Role::Plain | Role::Reference(_) => true,
         Role::Composite => {
             search::<P::A>(met) && search::<P::B>(met) && search::<P::C>(met) && search::<P::D>(met)

@@ -85,12 +85,12 @@ pub struct Cast {
 impl Cast {
     /// The way from `T` to `D`.
     pub const fn of<T: Implements<D>, D: ?Sized + 'static>() -> Self {
-        // SAFETY: by CAST these are called on a `T`, which the caller may borrow in that way.
+        // SAFETY: by CAST it is called on a `T`, which the caller may read.
         let shared: Convert<D> = |object| NonNull::from(unsafe { object.cast::<T>().as_ref() }.as_dyn());
         let exclusive: Convert<D> =
-            // SAFETY: as above.
+            // SAFETY: by CAST it is called on a `T`, which the caller has to itself.
             |object| NonNull::from(unsafe { object.cast::<T>().as_mut() }.as_dyn_mut());
-        // SAFETY: they are called only once they have their own type again.
+        // SAFETY: by CAST, `apply` and `apply_mut` give them their own type again before the call.
         unsafe {
             Self {
                 from: TypeId::of::<T>(),

@@ -288,7 +288,7 @@ impl Pages {
     }
 
     /// Asks Linux to back `range` with transparent huge pages; does nothing where there are none. The
-    /// wish may come before `commit` and outlasts `decommit`.
+    /// advice may come before `commit` and outlasts `decommit`.
     ///
     /// The kernel may fill a whole huge page of committed addresses, discarded ones included. Decommit
     /// what must stay with the OS.
