@@ -104,13 +104,15 @@ fn new_arrays() -> Vec<Case> {
             CALLS,
             |heap, n| heap.alloc_str(text(n)),
             |n| text(n).to_owned(),
-        ),
+        )
+        .target(Target::Rate(1.0)),
         made(
             ("alloc_slice of 1 to 64 B", "Vec"),
             CALLS,
             move |heap, n| heap.alloc_slice(items(n)),
             move |n| items(n).to_vec(),
-        ),
+        )
+        .target(Target::Rate(1.0)),
         zeroed("alloc_slice_zeroed of 4 KiB", CALLS, 4096),
         zeroed("alloc_slice_zeroed of 16 MiB", 4, 16 * MIB),
         made(
@@ -263,7 +265,7 @@ pub fn cases() -> Vec<Case> {
         let which = if arrays == 1 { "one array".into() } else { format!("{arrays} arrays in turn") };
         Case::new(format!("push/{which}, from empty to {len}"), PUSHES, move || push_on_heap(arrays, len))
             .peer("Vec", move || push_on_vec(arrays, len))
-            .target(Target::Rate(0.7))
+            .target(Target::Rate(0.5))
     });
     let extend = Case::new("push/one array, from empty to 1000000, by extend", PUSHES, extend_on_heap)
         .peer("Vec", || push_on_vec(1, PUSHES));

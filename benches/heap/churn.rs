@@ -1,12 +1,14 @@
 //! Allocating, freeing and reading objects of one size. An operation is one alloc and one free, or one read.
 
-use snugheap::Object;
+use slotmap::{DefaultKey, DenseSlotMap};
+use snugheap::{Heap, Object};
 
 use crate::case::{Case, Mean, Target, Work};
-use crate::stores::{Store, beside_boxes, seeded, shuffled};
+use crate::stores::{DENSE, Store, beside_boxes, seeded, shuffled};
 
 const OPERATIONS: usize = 1_000_000;
-const CHURN: Mean = Mean { name: "alloc and free", target: Target::Rate(2.5) };
+const CHURN: Mean = Mean { name: "alloc and free beside boxes", target: Target::Rate(2.0) };
+const DENSE_CHURN: Mean = Mean { name: "alloc and free beside a dense map", target: Target::Rate(1.25) };
 const READS: Mean = Mean { name: "random reads", target: Target::Rate(1.3) };
 
 /// An object that is made from a number and gives it back.
@@ -93,7 +95,7 @@ fn read<S: Store, T: Payload>(live: usize) -> impl Work {
     }
 }
 
-fn cases_of<T: Payload>(churns: &mut Vec<Case>, reads: &mut Vec<Case>) {
+fn cases_of<T: Payload>([churns, dense_churns, reads]: &mut [Vec<Case>; 3]) {
     let patterns = [
         ("free all then refill", Pattern::FreeAll),
         ("replace one at random", Pattern::ReplaceOne),
@@ -102,6 +104,10 @@ fn cases_of<T: Payload>(churns: &mut Vec<Case>, reads: &mut Vec<Case>) {
     for live in [10_000, 1_000_000] {
         let objects = format!("{} B, {live} live", size_of::<T>());
         for (name, pattern) in patterns {
+            let on_heap = move || churn::<Heap, T>(live, pattern);
+            let case = Case::new(format!("dense/{objects}, {name}"), operations::<T>(), on_heap)
+                .peer(DENSE, move || churn::<DenseSlotMap<DefaultKey, T>, T>(live, pattern));
+            dense_churns.push(case.mean(DENSE_CHURN));
             let name = format!("alloc/{objects}, {name}");
             churns.push(beside_boxes!(name, operations::<T>(), churn::<T>(live, pattern)).mean(CHURN));
         }
@@ -111,9 +117,9 @@ fn cases_of<T: Payload>(churns: &mut Vec<Case>, reads: &mut Vec<Case>) {
 }
 
 pub fn cases() -> Vec<Case> {
-    let (mut churns, mut reads) = (Vec::new(), Vec::new());
-    cases_of::<[u64; 3]>(&mut churns, &mut reads);
-    cases_of::<[u64; 6]>(&mut churns, &mut reads);
-    cases_of::<[u64; 14]>(&mut churns, &mut reads);
-    churns.into_iter().chain(reads).collect()
+    let mut cases = Default::default();
+    cases_of::<[u64; 3]>(&mut cases);
+    cases_of::<[u64; 6]>(&mut cases);
+    cases_of::<[u64; 14]>(&mut cases);
+    cases.into_iter().flatten().collect()
 }

@@ -16,6 +16,7 @@ mod collection;
 mod compaction;
 mod full;
 mod game;
+mod groups;
 mod iteration;
 mod lifetimes;
 mod map;
@@ -58,6 +59,7 @@ fn cases() -> Vec<Case> {
         views::cases,
         shapes::cases,
         calls::cases,
+        groups::cases,
         whole_heap::cases,
     ];
     topics.iter().flat_map(|cases| cases()).collect()

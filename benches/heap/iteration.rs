@@ -7,13 +7,12 @@ use slotmap::{DefaultKey, DenseSlotMap, SlotMap};
 use snugheap::{AnyHandle, Heap};
 
 use crate::case::{Case, Target, Work};
-use crate::stores::{Store, seeded};
+use crate::stores::{DENSE, Store, seeded};
 
 type Body = [u64; 6];
 type Dense = DenseSlotMap<DefaultKey, Body>;
 type Sparse = SlotMap<DefaultKey, Body>;
 
-const DENSE: &str = "DenseSlotMap<_, T>";
 const SPARSE: &str = "SlotMap<_, T>";
 const VISITS: usize = 2_000_000;
 const WAVES: usize = 3;

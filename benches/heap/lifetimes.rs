@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use snugheap::{Heap, Object, Strong};
 
-use crate::case::{Case, Work, consume, each, once};
+use crate::case::{Case, Target, Work, consume, each, once};
 use crate::stores::Store;
 
 const OWNERS: usize = 10_000;
@@ -80,7 +80,8 @@ pub fn cases() -> Vec<Case> {
                 |heap| _ = heap.reclaim(),
             )
         })
-        .peer("Arc", || make_and_release((), |(), value| Arc::new(value), |()| {})),
+        .peer("Arc", || make_and_release((), |(), value| Arc::new(value), |()| {}))
+        .target(Target::Rate(0.8)),
         Case::new("Strong/release a chain, per object", CHAIN, release_chain).peer("Arc", release_arc_chain),
         Case::new("Strong/clone and drop", CALLS, || each_strong(|_, owner| consume(owner.clone())))
             .peer("Arc", || each(((), arcs()), CALLS, |(), owner| consume(Arc::clone(owner)))),

@@ -1,19 +1,20 @@
-//! One face for `Heap` and `SlotMap<_, Box<dyn Any>>`, so that both run the same code, and shared set-up.
+//! One face for `Heap` and the slot maps, so that all run the same code, and shared set-up.
 
 use std::any::Any;
 
 use fastrand::Rng;
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::{DefaultKey, DenseSlotMap, SlotMap};
 use snugheap::{Handle, Heap, Object};
 
 pub const MIB: usize = 1 << 20;
 pub const BOXES: &str = "SlotMap<_, Box<dyn Any>>";
+pub const DENSE: &str = "DenseSlotMap<_, T>";
 
 /// The best safe alternative: objects of any type behind checked keys.
 pub type Boxes = SlotMap<DefaultKey, Box<dyn Any>>;
 
 #[derive(Clone, Copy, Object)]
-pub struct BoxKey(#[object(opaque)] DefaultKey);
+pub struct MapKey(#[object(opaque)] DefaultKey);
 
 pub trait Store: 'static {
     type Key<T: Object>: Copy + Object;
@@ -46,22 +47,43 @@ impl Store for Heap {
 }
 
 impl Store for Boxes {
-    type Key<T: Object> = BoxKey;
+    type Key<T: Object> = MapKey;
 
     fn empty() -> Self {
         Self::new()
     }
     #[inline(always)]
-    fn add<T: Object>(&mut self, value: T) -> BoxKey {
-        BoxKey(self.insert(Box::new(value)))
+    fn add<T: Object>(&mut self, value: T) -> MapKey {
+        MapKey(self.insert(Box::new(value)))
     }
     #[inline(always)]
-    fn discard<T: Object>(&mut self, key: BoxKey) {
+    fn discard<T: Object>(&mut self, key: MapKey) {
         self.remove(key.0).unwrap();
     }
     #[inline(always)]
-    fn at<T: Object>(&self, key: BoxKey) -> &T {
+    fn at<T: Object>(&self, key: MapKey) -> &T {
         self[key.0].downcast_ref().unwrap()
+    }
+}
+
+/// It holds one type. The casts are between equal types, and cost nothing.
+impl<Only: 'static> Store for DenseSlotMap<DefaultKey, Only> {
+    type Key<T: Object> = MapKey;
+
+    fn empty() -> Self {
+        Self::new()
+    }
+    #[inline(always)]
+    fn add<T: Object>(&mut self, value: T) -> MapKey {
+        MapKey((self as &mut dyn Any).downcast_mut::<DenseSlotMap<DefaultKey, T>>().unwrap().insert(value))
+    }
+    #[inline(always)]
+    fn discard<T: Object>(&mut self, key: MapKey) {
+        self.remove(key.0).unwrap();
+    }
+    #[inline(always)]
+    fn at<T: Object>(&self, key: MapKey) -> &T {
+        (&self[key.0] as &dyn Any).downcast_ref().unwrap()
     }
 }
 

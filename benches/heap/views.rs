@@ -7,7 +7,7 @@ use slotmap::{DefaultKey, DenseSlotMap};
 use snugheap::{Handle, Heap};
 
 use crate::case::{Case, Target, Work};
-use crate::stores::{Store, shuffled};
+use crate::stores::{DENSE, Store, shuffled};
 
 type Body = [u64; 6];
 
@@ -30,7 +30,7 @@ fn reads<S: 'static, K: 'static>((mut store, keys): (S, Vec<K>), pass: fn(&mut S
 
 fn random_reads(name: &str, live: usize, pass: fn(&mut Heap, &[Handle<Body>]) -> u64) -> Case {
     Case::new(format!("view/{live} live, random reads {name}"), READS, move || reads(bodies(live), pass))
-        .peer("DenseSlotMap<_, T>", move || {
+        .peer(DENSE, move || {
             let mut map = DenseSlotMap::<DefaultKey, Body>::new();
             let keys = shuffled((0..live as u64).map(|number| map.insert([number; 6])));
             reads((map, keys), |map, keys| keys.iter().map(|&key| map[key][0]).sum())

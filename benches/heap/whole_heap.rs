@@ -1,7 +1,7 @@
 //! The calls that go through a whole heap, each at two sizes, so that one that grows faster than its job shows.
 //! An operation is one object in the heap.
 
-use snugheap::{Group, Handle, Heap};
+use snugheap::{Handle, Heap};
 
 use crate::case::{Case, consume, once, repeat};
 use crate::ring::{Node, close_ring, node};
@@ -16,33 +16,6 @@ fn ring(live: usize, managed: bool) -> Ring {
     close_ring(&mut heap, &nodes);
     nodes.iter().filter(|_| managed).for_each(|&node| heap.manage(node).unwrap());
     (heap, [nodes[0], nodes[live - 1]])
-}
-
-/// One object in `every` belongs to the level. The peer keeps a list of their keys.
-fn free_level(live: usize, every: usize) -> Case {
-    const LEVEL: Group = Group(1);
-    let heap = move || {
-        let mut heap = Heap::empty();
-        for number in 0..live {
-            heap.set_group(if number % every == 0 { LEVEL } else { Group(0) });
-            heap.add(node(0));
-        }
-        heap
-    };
-    let boxes = move || {
-        let mut boxes = Boxes::new();
-        let keys: Vec<_> = (0..live).map(|_| boxes.add(node(0))).collect();
-        (boxes, keys.into_iter().step_by(every).collect::<Vec<_>>())
-    };
-    Case::new(format!("whole heap/free_group of 1 in {every}, {live} live"), live, move || {
-        once(heap, |heap| heap.free_group(LEVEL) as u64)
-    })
-    .peer(BOXES, move || {
-        once(boxes, |(boxes, level)| {
-            level.iter().for_each(|&key| boxes.discard::<Node>(key));
-            level.len() as u64
-        })
-    })
 }
 
 fn cases_with(live: usize) -> Vec<Case> {
@@ -71,8 +44,6 @@ fn cases_with(live: usize) -> Vec<Case> {
             heap.stats().live_objects as u64
         })
         .peer(BOXES, clear_boxes),
-        free_level(live, 2),
-        free_level(live, 1000),
         query("collect, all kept", true, |(heap, ends)| consume(heap.collect(|roots| roots.add(ends)))),
         change("collect, all freed", true, |(heap, _)| consume(heap.collect(|_| {}))),
         query("compact with no holes", false, |(heap, _)| consume(heap.compact())),
