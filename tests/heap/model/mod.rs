@@ -22,8 +22,15 @@ use coverage::Case;
 pub use coverage::Coverage;
 use objects::{AnyCursor, AnyLease, Node, Token, TypeNumber, Value};
 
-const BUDGETS: [usize; 6] = [16 << 10, 64 << 10, 100_003, 300 << 10, 2 << 20, 10 << 20];
-const CALLS_PER_CHECK: usize = 50;
+/// What stays the same throughout a run.
+#[derive(Clone, Copy)]
+pub struct Setup {
+    /// Picks the heap's other settings.
+    pub seed: u64,
+    pub budget: usize,
+    /// How often the whole heap is compared with the model. It also is after the last call.
+    pub calls_per_check: usize,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Lifetime {
@@ -102,9 +109,8 @@ struct World<'coverage> {
 }
 
 impl<'coverage> World<'coverage> {
-    fn new(seed: u64, coverage: &'coverage mut Coverage) -> Self {
+    fn new(Setup { seed, budget, .. }: Setup, coverage: &'coverage mut Coverage) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let budget = budget_of(seed);
         let (compacts_on_failure, starts_managed) = (seed % 7 != 6, seed % 5 == 4);
         let builder =
             Heap::builder().compact_on_failure(compacts_on_failure).managed(starts_managed).id(rng.u32(..));
@@ -225,22 +231,17 @@ impl<'coverage> World<'coverage> {
     }
 }
 
-fn budget_of(seed: u64) -> usize {
-    BUDGETS[seed as usize % BUDGETS.len()]
-}
-
-/// Makes one call for each of `choices`, which settles its kind and its arguments, on the heap that `seed`
-/// picks. The fuzzer calls this too.
-pub fn run(seed: u64, choices: impl Iterator<Item = u32>, coverage: &mut Coverage) {
-    let mut world = World::new(seed, coverage);
+/// Makes one call for each of `choices`, which settles its kind and its arguments. The fuzzer calls this too.
+pub fn run(setup: Setup, choices: impl Iterator<Item = u32>, coverage: &mut Coverage) {
+    let mut world = World::new(setup, coverage);
     for (call, choice) in choices.enumerate() {
         world.rng.seed(choice.into());
         world.make_a_call(choice);
-        if call % CALLS_PER_CHECK == CALLS_PER_CHECK - 1 {
+        if (call + 1).is_multiple_of(setup.calls_per_check) {
             world.check_everything();
         }
     }
-    world.heap.verify().unwrap();
+    world.check_everything();
     world.moments.clear();
     let World { heap, token, leases, .. } = world;
     drop(heap);
@@ -253,6 +254,7 @@ pub fn run(seed: u64, choices: impl Iterator<Item = u32>, coverage: &mut Coverag
 /// `SNUGHEAP_MODEL_SEEDS` is a number of seeds, or a range such as `70..71`.
 #[test]
 fn random_calls_agree_with_the_model_and_never_fail_falsely() {
+    const BUDGETS: [usize; 6] = [16 << 10, 64 << 10, 100_003, 300 << 10, 2 << 20, 10 << 20];
     const USUAL_SEEDS: u64 = 54;
     let seeds =
         std::env::var("SNUGHEAP_MODEL_SEEDS").map_or(0..if cfg!(miri) { 2 } else { USUAL_SEEDS }, |it| {
@@ -262,13 +264,14 @@ fn random_calls_agree_with_the_model_and_never_fail_falsely() {
     let mut coverage = Coverage::default();
     for seed in seeds.clone() {
         println!("seed {seed}");
-        let calls = match budget_of(seed) {
+        let budget = BUDGETS[seed as usize % BUDGETS.len()];
+        let calls = match budget {
             _ if cfg!(miri) => 300,
             ..0x40_0000 => 8000,
             _ => 3000,
         };
         let mut rng = Rng::with_seed(seed);
-        run(seed, (0..calls).map(|_| rng.u32(..)), &mut coverage);
+        run(Setup { seed, budget, calls_per_check: 50 }, (0..calls).map(|_| rng.u32(..)), &mut coverage);
     }
     if seeds.end - seeds.start >= USUAL_SEEDS {
         assert_eq!(coverage.missing(), []);
