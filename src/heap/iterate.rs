@@ -6,7 +6,7 @@ use core::marker::PhantomData;
 
 use super::Heap;
 use crate::reference::{AnyHandle, Handle};
-use crate::store::{Bookmark, Piece, Run, Scan};
+use crate::store::{Bookmark, Run, Scan};
 use crate::types::{Items, Storable, TypeInfo};
 
 impl Heap {
@@ -96,10 +96,7 @@ impl Pass<'_> {
                 return Some(object);
             }
             crate::hint::cold();
-            match self.scan.next_piece(info)? {
-                Piece::Run(run) => self.run = run,
-                Piece::One(handle, items) => return Some((handle, items)),
-            }
+            self.run = self.scan.next_run(info)?;
         }
     }
 
@@ -110,12 +107,12 @@ impl Pass<'_> {
         start: B,
         mut fold: impl FnMut(B, (AnyHandle, Items)) -> B,
     ) -> B {
-        let (mut folded, mut piece) = (start, Piece::Run(self.run));
+        let (mut folded, mut run) = (start, self.run);
         loop {
             // SAFETY: the caller's promise.
-            folded = unsafe { piece.fold(info, folded, &mut fold) };
-            let Some(next) = self.scan.next_piece(info) else { return folded };
-            piece = next;
+            folded = unsafe { run.fold(info, folded, &mut fold) };
+            let Some(next) = self.scan.next_run(info) else { return folded };
+            run = next;
         }
     }
 }

@@ -79,12 +79,13 @@ pub(crate) struct Cell<'pool> {
 
 impl Cell<'_> {
     /// A dead slot of no pool.
-    pub(crate) const DANGLING: Self = Self {
-        word: NonNull::from_ref(&Word::DEAD),
-        slot: NonNull::dangling(),
-        slot_bytes: 0,
-        pool: PhantomData,
-    };
+    pub(crate) const DANGLING: Self = Self::without_word(NonNull::dangling());
+
+    /// A cell of no pool, which is dead and only says where its slot is.
+    #[inline(always)]
+    pub(crate) const fn without_word(slot: NonNull<u8>) -> Self {
+        Self { word: NonNull::from_ref(&Word::DEAD), slot, slot_bytes: 0, pool: PhantomData }
+    }
 
     /// The same cell, for a caller that knows the size of its slot as a constant.
     ///

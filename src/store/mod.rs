@@ -62,7 +62,7 @@ pub(crate) use room::{Plea, Room, Want};
 pub(crate) use roots::RootFollower;
 pub use roots::Roots;
 pub(crate) use rows::Lifetimes;
-pub(crate) use scan::{Piece, Run, Scan};
+pub(crate) use scan::{Run, Scan};
 pub(crate) use split::{Others, Part};
 pub(crate) use trace::{Effort, Frontier, Tracer};
 pub(crate) use walk::Walk;

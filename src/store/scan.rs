@@ -22,7 +22,7 @@ fn is_tiny(info: &TypeInfo) -> bool {
     !info.is_array && info.item_bytes <= TINY_BYTES
 }
 
-/// Objects that are at home in one pool: either so many side by side, or some with dead slots in between.
+/// Objects that are at home in one pool, side by side or with dead slots in between; or one object anywhere.
 ///
 /// A pool without gaps takes a counted loop. One with gaps takes a loop over bits, where a test of each slot
 /// would be mispredicted.
@@ -36,6 +36,8 @@ pub(crate) struct Run<'store> {
     slots: u64,
     /// From this pool's slots to those of the pool to fetch. It may wrap around.
     ahead: usize,
+    /// The generation and the length of a single object, for which `first` has no word.
+    single: Option<(u32, usize)>,
 }
 
 // SAFETY: a run only reads words, which STILL keeps as they are.
@@ -45,8 +47,47 @@ unsafe impl Sync for Run<'_> {}
 
 /// Each `unsafe fn` needs the `info` of the type that is being scanned.
 impl<'store> Run<'store> {
-    pub(crate) const EMPTY: Self =
-        Self { first: Cell::DANGLING, adjacent: 0, scattered: 0, row: RowId::NONE, slots: 0, ahead: 0 };
+    pub(crate) const EMPTY: Self = Self {
+        first: Cell::DANGLING,
+        adjacent: 0,
+        scattered: 0,
+        row: RowId::NONE,
+        slots: 0,
+        ahead: 0,
+        single: None,
+    };
+
+    #[inline(always)]
+    fn single(handle: AnyHandle, items: Items) -> Self {
+        let (row, slots, single) =
+            (handle.slot().row(), handle.slot().bit(), Some((handle.generation(), items.len)));
+        Self { first: Cell::without_word(items.first), scattered: 1, row, slots, single, ..Self::EMPTY }
+    }
+
+    /// The row of the objects' handles.
+    #[inline(always)]
+    pub(super) fn row(&self) -> RowId {
+        self.row
+    }
+
+    /// It calls `fold` from one place, so that a closure of any size is inlined. The optimiser then makes a
+    /// loop for each sort of run if the closure is small.
+    #[inline(always)]
+    pub(crate) unsafe fn fold<B>(
+        mut self,
+        info: &TypeInfo,
+        mut folded: B,
+        fold: &mut impl FnMut(B, (AnyHandle, Items)) -> B,
+    ) -> B {
+        let is_adjacent = self.adjacent > 0;
+        for _ in 0..if is_adjacent { self.adjacent } else { ones(self.scattered) } {
+            // SAFETY: the caller's promise, and there are so many objects.
+            let object =
+                unsafe { if is_adjacent { self.next_adjacent(info) } else { self.next_scattered(info) } };
+            folded = (*fold)(folded, object);
+        }
+        folded
+    }
 
     #[inline(always)]
     pub(crate) unsafe fn next(&mut self, info: &TypeInfo) -> Option<(AnyHandle, Items)> {
@@ -98,7 +139,9 @@ impl<'store> Run<'store> {
             if !is_tiny(info) {
                 prefetch(cell.slot().as_ptr().wrapping_add(self.ahead));
             }
-            (AnyHandle::new(slot, cell.generation(info)), cell.items(info))
+            let (generation, len) =
+                self.single.unwrap_or_else(|| (cell.generation(info), cell.items(info).len));
+            (AnyHandle::new(slot, generation), Items { first: cell.slot(), len })
         }
     }
 }
@@ -111,54 +154,6 @@ fn positions(slots: u64, present: u64) -> u64 {
     }
     let (all, others) = (u64::MAX >> (u64::BITS as usize - ones(present)), present & !slots);
     slots_in(others).fold(all, |positions, slot| positions ^ 1 << ones(present & !(u64::MAX << slot)))
-}
-
-pub(crate) enum Piece<'store> {
-    Run(Run<'store>),
-    One(AnyHandle, Items),
-}
-
-impl Piece<'_> {
-    /// The row of the objects' handles.
-    #[inline(always)]
-    pub(super) fn row(&self) -> RowId {
-        match self {
-            Self::Run(run) => run.row,
-            Self::One(handle, _) => handle.slot().row(),
-        }
-    }
-
-    /// It calls `fold` from one place, so that a closure of any size is inlined. The optimiser then makes a
-    /// loop for each sort of piece if the closure is small.
-    ///
-    /// # Safety
-    /// `info` is the type that is being scanned.
-    #[inline(always)]
-    pub(crate) unsafe fn fold<B>(
-        self,
-        info: &TypeInfo,
-        mut folded: B,
-        fold: &mut impl FnMut(B, (AnyHandle, Items)) -> B,
-    ) -> B {
-        let (mut run, one) = match self {
-            Self::Run(run) => (run, None),
-            Self::One(handle, items) => (Run::EMPTY, Some((handle, items))),
-        };
-        let is_adjacent = run.adjacent > 0;
-        for _ in 0..if is_adjacent { run.adjacent } else { ones(run.scattered) + usize::from(one.is_some()) }
-        {
-            // SAFETY: the caller's promise, and a run has an object for each of its slots.
-            let object = unsafe {
-                match one {
-                    _ if is_adjacent => run.next_adjacent(info),
-                    None => run.next_scattered(info),
-                    Some(object) => object,
-                }
-            };
-            folded = (*fold)(folded, object);
-        }
-        folded
-    }
 }
 
 /// The objects of one type that are not leased, or those in some of its rows. None comes twice.
@@ -197,7 +192,7 @@ impl<'store> Scan<'store> {
     }
 
     #[inline(always)]
-    pub(crate) fn next_piece(&mut self, info: &TypeInfo) -> Option<Piece<'store>> {
+    pub(crate) fn next_run(&mut self, info: &TypeInfo) -> Option<Run<'store>> {
         loop {
             let id = self.progress.id;
             let is_simple = self.lens.is_direct() && !self.row(id)?.1.has_strays();
@@ -207,7 +202,7 @@ impl<'store> Scan<'store> {
                 let found = copy.next_in_row_slowly()?;
                 self.progress = copy.progress;
                 match found {
-                    Some((handle, items)) => return Some(Piece::One(handle, items)),
+                    Some((handle, items)) => return Some(Run::single(handle, items)),
                     None => continue,
                 }
             }
@@ -226,7 +221,7 @@ impl<'store> Scan<'store> {
                 };
                 let ahead = upcoming.addr().get().wrapping_sub(pool.slots().addr().get());
                 let first = pool.cell(present.trailing_zeros())?;
-                return Some(Piece::Run(Run { first, adjacent, scattered, row: id, slots, ahead }));
+                return Some(Run { first, adjacent, scattered, row: id, slots, ahead, single: None });
             }
         }
     }

@@ -149,11 +149,11 @@ impl<T: Storable + ?Sized> Part<'_, T> {
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(AnyHandle, &mut T) -> bool) -> usize {
         let (lens, mut freed) = (self.split.lens, 0);
         let mut scan = self.scan_mut();
-        while let Some(piece) = scan.next_piece(TypeInfo::of::<T>()) {
-            let row = piece.row();
+        while let Some(run) = scan.next_run(TypeInfo::of::<T>()) {
+            let row = run.row();
             // SAFETY: the scan is of this type. Each borrow is exclusive, and ends before the object is freed.
             let slots = unsafe {
-                piece.fold(TypeInfo::of::<T>(), 0, &mut |rejected, (handle, items)| {
+                run.fold(TypeInfo::of::<T>(), 0, &mut |rejected, (handle, items)| {
                     rejected | u64::from(!keep(handle, items.typed::<T>().as_mut())) << handle.slot().in_row()
                 })
             };
