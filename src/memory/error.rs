@@ -7,10 +7,11 @@ use super::system::Cause;
 /// The system refused memory. The message names the call and the reason.
 ///
 /// ```
-/// fn cause(error: &snugheap::Error) -> &dyn std::error::Error {
+/// fn cause(error: &snugheap::Error) -> &(dyn std::error::Error + 'static) {
 ///     if let snugheap::Error::System(refusal) = error { refusal } else { error }
 /// }
-/// assert!(!cause(&snugheap::Heap::new(0).unwrap_err()).is::<snugheap::SystemError>());
+/// let error = snugheap::Heap::new(0).unwrap_err();
+/// assert!(!cause(&error).is::<snugheap::SystemError>());
 /// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SystemError(pub(super) Cause);

@@ -30,15 +30,29 @@ use crate::counts::RackId;
 use crate::error::{Error, check, recount};
 use crate::hint::{Popcount, ones, prefetch};
 use crate::memory::poison;
-use crate::reference::{Place, SLOTS, SlotId, slots_in};
+use crate::reference::{Place, RowId, SLOTS, SlotId, slots_in};
 use crate::region::{Block, HEADER};
 
+/// A row's position among the rows of its type, which are in the order in which they were opened.
+#[derive(Clone, Copy)]
+pub(crate) struct Order {
+    /// How many rows its type had opened before it.
+    pub(crate) serial: u64,
+    pub(crate) earlier: RowId,
+    pub(crate) later: RowId,
+}
+
+impl Order {
+    pub(crate) const NONE: Self = Self { serial: u64::MAX, earlier: RowId::NONE, later: RowId::NONE };
+}
+
 /// What a row keeps in its pool, because the fast paths do not need it.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Header {
     /// The live slots that are managed in a heap whose objects start manual, or the reverse.
     flipped: u64,
+    pub(crate) order: Order,
     rack: Option<RackId>,
     /// Bit `n` is set if slot `n` or `n + 32` is grey. Outside a walk it means nothing.
     pub(crate) grey: u32,
@@ -70,7 +84,7 @@ impl Pool {
         // SAFETY: the caller's promise. Zeros are dead words.
         unsafe {
             let header_at = base.add(place.offset()).cast::<Header>().sub(1);
-            header_at.write(Header::default());
+            header_at.write(Header { flipped: 0, order: Order::NONE, rack: None, grey: 0 });
             header_at.cast::<Word>().sub(slots).write_bytes(0, slots);
         }
         Self { present, place, format, strays: 0 }

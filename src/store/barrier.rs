@@ -2,8 +2,8 @@
 
 use super::Store;
 use super::marks::Stage;
+use super::order::RowsOfType;
 use crate::reference::{SlotId, slots_in};
-use crate::table::RowsOfType;
 use crate::types::{Kind, TypeInfo};
 
 impl Store {
@@ -59,7 +59,7 @@ impl Store {
             return;
         }
         let mut rows = RowsOfType::of(self.types.get(kind).roster());
-        while let Some((id, row)) = rows.next(&self.table) {
+        while let Some((id, row)) = rows.next(self) {
             self.shade(id, row.marked());
             for slot in slots_in(if row.pool().has_strays() { row.live() } else { 0 }) {
                 self.lodger_of(id.slot(slot))

@@ -4,9 +4,9 @@ use core::num::NonZeroU64;
 
 use super::Store;
 use crate::hint::{cold, ones, prefetch};
-use crate::pools::State;
+use crate::pools::{Order, State};
 use crate::reference::{AnyHandle, RowId, SlotId};
-use crate::table::{Order, Row};
+use crate::table::Row;
 use crate::types::{Kind, TypeInfo};
 
 /// No table sees so many closings.
@@ -108,7 +108,7 @@ impl Store {
                 continue;
             };
             let Some(pending) = NonZeroU64::new(bookmark.pending) else {
-                self.enter(bookmark, row.order().later);
+                self.enter(bookmark, self.order(row).later);
                 continue;
             };
             let slot = bookmark.take(pending);
@@ -154,10 +154,11 @@ impl Store {
     }
 
     fn order_of(&self, id: RowId) -> Order {
-        self.table.row(id).map_or(Order::NONE, |row| *row.order())
+        self.table.row(id).filter(|row| row.kind().is_some()).map_or(Order::NONE, |row| self.order(row))
     }
 
     fn row_at(&self, landmark: Landmark, kind: Option<Kind>) -> Option<&Row> {
-        self.table.row(landmark.id).filter(|row| row.order().serial == landmark.serial && row.kind() == kind)
+        let row = self.table.row(landmark.id)?;
+        (row.kind()? == kind? && self.order(row).serial == landmark.serial).then_some(row)
     }
 }

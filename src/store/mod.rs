@@ -25,6 +25,7 @@ mod loans;
 mod marks;
 mod moves;
 mod observer;
+mod order;
 mod parked;
 mod referent;
 mod release;

@@ -4,6 +4,7 @@ use core::mem::ManuallyDrop;
 
 use super::found::Away;
 use super::groups::charge;
+use super::order::RowsOfType;
 use super::usage::Totals;
 use super::{Found, Lifetimes, Store};
 use crate::error::Error;
@@ -12,7 +13,7 @@ use crate::memory::poison;
 use crate::pools::{Cell, Format, State, View, Word};
 use crate::reference::{AnyHandle, RowId, SlotId, slots_in};
 use crate::reflect::Object;
-use crate::table::{Row, RowMut, RowsOfType};
+use crate::table::{Row, RowMut};
 use crate::types::{Items, Kind, Roster, Shelf, TypeInfo};
 
 impl Store {
@@ -99,7 +100,7 @@ impl Store {
         let mut released = 0;
         for kind in self.types.kinds() {
             let mut rows = RowsOfType::of(self.types.get(kind).roster());
-            while let Some((id, row)) = rows.next(&self.table) {
+            while let Some((id, row)) = rows.next(self) {
                 let slots = select(self, &row) & row.live();
                 if slots != 0 {
                     released += self.release_in_row(id, slots);

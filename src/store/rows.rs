@@ -277,9 +277,9 @@ impl Store {
             if let Some(memory) = page {
                 self.table.add_page(memory);
             }
-            let (id, ledger) = (self.table.next_row(), self.types.ledger(kind));
-            let pool = Pool::new(self.base, block, format, present);
-            self.table.open_row(kind, pool, ledger.roster, &mut ledger.shelves[format.shelf(info)]);
+            let (id, pool) = (self.table.next_row(), Pool::new(self.base, block, format, present));
+            self.table.open_row(kind, pool, &mut self.types.ledger(kind).shelves[format.shelf(info)]);
+            self.append_row(kind, id);
             self.region.set_tag(block, Role::Pool(id).tag());
             Ok((kind, id))
         }
@@ -289,19 +289,17 @@ impl Store {
     #[inline(never)]
     pub(super) fn close_row(&mut self, id: RowId) {
         let row = self.row(id);
-        let (later, pool) = (row.order().later, *row.pool());
+        let (order, pool) = (self.order(row), *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
         // Objects tend to go in the order in which they came.
-        if let Some(after_next) = self.table.row(later).and_then(|row| self.table.row(row.order().later)) {
-            self.pool(after_next).prefetch_words();
-        }
-        self.note_closing(id, later);
+        self.prefetch_row_after(order.later);
+        self.note_closing(id, order.later);
+        self.unlist_row(kind, order);
         self.totals.packed_bytes -= pool.format().block_bytes(0);
         self.totals.fixed_bytes -= Pool::FIXED_BYTES;
         let shelf = pool.format().shelf(self.types.get(kind).info());
         let row = self.table.row_mut(id).expect("the row is in use");
-        let ledger = self.types.ledger(kind);
-        let page = row.close(ledger.roster, &mut ledger.shelves[shelf]);
+        let page = row.close(&mut self.types.ledger(kind).shelves[shelf]);
         // SAFETY: TAGGED: only the row referred to its pool, and only the directory to the page.
         unsafe {
             self.free_block(pool.block());

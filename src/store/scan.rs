@@ -208,7 +208,7 @@ impl<'store> Scan<'store> {
             }
             let (row, pool) = self.row(id)?;
             let (slots, present) = (row.live() & self.progress.pending, pool.present());
-            self.leave_row(row);
+            self.leave_row(pool);
             let upcoming = self.scout().unwrap_or(pool.slots());
             if is_tiny(info) {
                 let offsets = (0..SLOTS * info.item_bytes).step_by(CACHE_LINE);
@@ -251,7 +251,7 @@ impl<'store> Scan<'store> {
         let (mut low, mut high) = (first, last);
         loop {
             let (after_low, before_high) =
-                (self.row(low)?.0.order().later, self.row(high)?.0.order().earlier);
+                (self.row(low)?.1.header().order.later, self.row(high)?.1.header().order.earlier);
             if after_low == high || after_low == before_high {
                 return Some([[first, low], [after_low, last]].map(|rows| Progress::new(rows, u64::MAX)));
             }
@@ -273,9 +273,9 @@ impl<'store> Scan<'store> {
     }
 
     #[inline(always)]
-    fn leave_row(&mut self, row: &Row) {
+    fn leave_row(&mut self, pool: View<&Pool>) {
         let is_last = self.progress.id == self.progress.last;
-        self.progress.id = if is_last { RowId::NONE } else { row.order().later };
+        self.progress.id = if is_last { RowId::NONE } else { pool.header().order.later };
         self.progress.pending = u64::MAX;
     }
 
@@ -289,10 +289,13 @@ impl<'store> Scan<'store> {
         self.move_scout()
     }
 
+    /// It reads a header that its last move has asked for, so it seldom waits.
     #[inline(always)]
     fn move_scout(&mut self) -> Option<NonNull<u8>> {
-        self.progress.scout = self.row(self.progress.scout)?.0.order().later;
-        Some(self.row(self.progress.scout)?.1.slots())
+        self.progress.scout = self.row(self.progress.scout)?.1.header().order.later;
+        let (_, pool) = self.row(self.progress.scout)?;
+        prefetch(core::ptr::from_ref(&pool.header().order.later).cast());
+        Some(pool.slots())
     }
 
     /// Passes one slot, or the end of a row, and gives any object there. The outer `None` ends the scan.
@@ -308,7 +311,7 @@ impl<'store> Scan<'store> {
         }
         let (row, pool) = self.row(self.progress.id)?;
         let Some(in_row) = slots_in(row.live() & self.progress.pending).next() else {
-            self.leave_row(row);
+            self.leave_row(pool);
             self.scout();
             return Some(None);
         };

@@ -39,7 +39,7 @@ impl Store {
         let lifetimes = self.lifetimes(&row);
         let garbage = lifetimes.managed & !lifetimes.counted & !lifetimes.marked & pending;
         if garbage == 0 {
-            self.sweep_from(row.order().later);
+            self.sweep_from(self.order(&row).later);
             return Some(Swept { price: 2 * LOOKUP, ..Swept::default() });
         }
         if row.pool().has_strays() {
@@ -72,8 +72,6 @@ impl Store {
     #[inline]
     fn sweep_from(&mut self, id: RowId) {
         self.marks.sweep = (id, u64::MAX);
-        if let Some(next) = self.table.row(id).and_then(|row| self.table.row(row.order().later)) {
-            self.pool(next).prefetch_words();
-        }
+        self.prefetch_row_after(id);
     }
 }

@@ -6,12 +6,12 @@
 use core::ops::Range;
 
 use super::Store;
+use super::order::RowsOfType;
 use crate::hint::{cold, prefetch};
 use crate::pools::{Cell, State, View};
 use crate::reference::{AnyHandle, RowId, slots_in};
 use crate::reflect::{ReferenceKind, Visitor};
 use crate::step::LOOKUP;
-use crate::table::RowsOfType;
 use crate::types::{Items, TypeInfo};
 
 const STACK_ENTRIES: usize = 256;
@@ -117,7 +117,7 @@ impl<'a> Tracer<'a> {
                 continue;
             }
             let mut rows = RowsOfType::of(record.roster());
-            while let Some((id, row)) = rows.next(&self.store.table) {
+            while let Some((id, row)) = rows.next(self.store) {
                 for slot in slots_in(if row.pool().has_strays() { row.live() } else { row.marked() }) {
                     let slot = self.store.lodger_of(id.slot(slot)).map_or(id.slot(slot), AnyHandle::slot);
                     let found = self.store.at(slot).filter(|found| found.kind() == kind);

@@ -125,7 +125,7 @@ impl Store {
             let (mut objects, mut open) = (0, 0);
             while let Some(row) = self.table.row(id) {
                 check("a type's rows are its own", row.kind() == Some(kind))?;
-                let order = row.order();
+                let order = self.order(row);
                 check("a type's rows are in order", (serial..roster.rows_opened).contains(&order.serial))?;
                 check("a type's rows link both ways", order.earlier == previous)?;
                 bodies += slots_in(row.live())

@@ -22,13 +22,13 @@ pub(crate) use image::{RowState, TableImage};
 #[cfg(feature = "serde")]
 pub(crate) use lists::TableDraft;
 use row::GENERATION_STEP;
-pub(crate) use row::{Order, Row};
-pub(crate) use rows::{Rows, RowsOfType};
+pub(crate) use row::Row;
+pub(crate) use rows::Rows;
 
 use crate::error::Error;
 use crate::pools::Pool;
 use crate::reference::{AnyHandle, RowId};
-use crate::types::{Kind, Roster, Shelf};
+use crate::types::{Kind, Shelf};
 
 const ROWS_PER_PAGE: u32 = 16;
 /// With so many pages, a slot's number has 30 bits.
@@ -227,28 +227,14 @@ impl Table {
         self.free_rows
     }
 
-    /// Gives a free row to a type as its last, and puts it first on a shelf.
-    pub(crate) fn open_row(&mut self, kind: Kind, pool: Pool, roster: &mut Roster, shelf: &mut Shelf) {
+    /// Gives a free row to a type, and puts it first on a shelf.
+    pub(crate) fn open_row(&mut self, kind: Kind, pool: Pool, shelf: &mut Shelf) {
         let id = self.free_rows;
         self.free_rows = self.unlink(id, id);
         shelf.open = self.push(shelf.open, id);
         self.writable(id).kind = Some(kind);
         self.count_rows(id, 1);
-        let mut row = self.row_mut(id).expect("the row is in use now");
-        *row.pool_mut() = pool;
-        let earlier = core::mem::replace(&mut roster.last, id);
-        *row.order_mut() = Order { serial: roster.rows_opened, earlier, later: RowId::NONE };
-        roster.rows_opened += 1;
-        self.set_later(roster, earlier, id);
-    }
-
-    /// Makes `later` follow `earlier` among the rows of a type.
-    #[inline]
-    fn set_later(&mut self, roster: &mut Roster, earlier: RowId, later: RowId) {
-        match self.row_mut(earlier) {
-            Some(mut row) => row.order_mut().later = later,
-            None => roster.first = later,
-        }
+        *self.row_mut(id).expect("the row is in use now").pool_mut() = pool;
     }
 
     /// # Safety
@@ -447,13 +433,8 @@ impl<'table> RowMut<'table> {
     }
 
     /// Frees an empty row. Returns the memory of its page, if that has no other row in use.
-    pub(crate) fn close(mut self, roster: &mut Roster, shelf: &mut Shelf) -> Option<NonNull<u8>> {
-        let (id, has_retired, Order { earlier, later, .. }) = (self.id, self.has_retired(), *self.order());
-        self.table.set_later(roster, earlier, later);
-        match self.table.row_mut(later) {
-            Some(mut row) => row.order_mut().earlier = earlier,
-            None => roster.last = earlier,
-        }
+    pub(crate) fn close(mut self, shelf: &mut Shelf) -> Option<NonNull<u8>> {
+        let (id, has_retired) = (self.id, self.has_retired());
         if shelf.spare == id {
             shelf.spare = RowId::NONE;
         }

@@ -3,29 +3,15 @@
 use core::marker::PhantomPinned;
 
 use crate::pools::Pool;
-use crate::reference::{RowId, SLOTS};
+use crate::reference::RowId;
 use crate::types::Kind;
 
 /// Generations end in two ones, which leaves a bit to the pool's words.
 pub(super) const GENERATION_STEP: u32 = 4;
 
-/// A row's position among the rows of its type, which are in the order in which they were opened.
-#[derive(Clone, Copy)]
-pub(crate) struct Order {
-    /// How many rows its type had opened before it.
-    pub(crate) serial: u64,
-    pub(crate) earlier: RowId,
-    pub(crate) later: RowId,
-}
-
-impl Order {
-    pub(crate) const NONE: Self = Self { serial: u64::MAX, earlier: RowId::NONE, later: RowId::NONE };
-}
-
 /// Sixty-four slots of one type and size class.
 ///
-/// All but the pool and the marks is logical: only allocating and freeing change it. It takes 64 B, so that
-/// its offset in its page is some of a handle's bits as they are.
+/// All but the pool and the marks is logical: only allocating and freeing change it.
 #[derive(Clone, Copy)]
 #[repr(C)]
 pub(crate) struct Row {
@@ -36,7 +22,6 @@ pub(crate) struct Row {
     pub(super) group: u16,
     pub(super) next_generation: u32,
     pub(super) live: u64,
-    order: Order,
     /// Its neighbours on its shelf, or among the free rows. The first of a list has no valid `previous`.
     pub(super) next: RowId,
     pub(super) previous: RowId,
@@ -45,8 +30,6 @@ pub(crate) struct Row {
     /// Keeps a `&mut Row` from claiming `kind`, which the views of other threads read meanwhile.
     aliased: PhantomPinned,
 }
-
-const _: () = assert!(size_of::<Row>() == SLOTS);
 
 impl Row {
     pub(crate) const NONE: Self = Self::free(0);
@@ -59,7 +42,6 @@ impl Row {
             group: 0,
             next_generation,
             live: 0,
-            order: Order::NONE,
             next,
             previous,
             marked: 0,
@@ -80,11 +62,6 @@ impl Row {
     #[inline(always)]
     pub(crate) fn live(&self) -> u64 {
         self.live
-    }
-
-    #[inline(always)]
-    pub(crate) fn order(&self) -> &Order {
-        &self.order
     }
 
     /// The slot that the next object gets, if the row is on a shelf.
@@ -108,11 +85,6 @@ impl super::RowMut<'_> {
     #[inline(always)]
     pub(crate) fn pool_mut(&mut self) -> &mut Pool {
         &mut self.row().pool
-    }
-
-    #[inline(always)]
-    pub(crate) fn order_mut(&mut self) -> &mut Order {
-        &mut self.row().order
     }
 
     #[inline(always)]

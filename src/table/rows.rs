@@ -5,7 +5,7 @@ use core::ptr::NonNull;
 
 use super::{Page, ROWS_PER_PAGE, Row, Table};
 use crate::reference::RowId;
-use crate::types::{Kind, Roster};
+use crate::types::Kind;
 
 /// A copy of where a table's pages are. No row is opened or closed for as long as it lives.
 #[derive(Clone, Copy)]
@@ -19,23 +19,6 @@ impl Table {
     #[inline(always)]
     pub(crate) fn rows(&self) -> Rows<'_> {
         Rows { directory: self.directory, len: self.len, table: PhantomData }
-    }
-}
-
-/// Goes through the rows of one type in their order. It holds no borrow, so the row in hand may be changed or
-/// closed.
-pub(crate) struct RowsOfType(RowId);
-
-impl RowsOfType {
-    #[inline]
-    pub(crate) fn of(roster: &Roster) -> Self {
-        Self(roster.first)
-    }
-
-    #[inline]
-    pub(crate) fn next(&mut self, table: &Table) -> Option<(RowId, Row)> {
-        let row = table.row(self.0)?;
-        Some((core::mem::replace(&mut self.0, row.order().later), *row))
     }
 }
 

@@ -44,7 +44,7 @@ impl Store {
                 copy.contents.clear();
                 continue;
             };
-            copy.order = *row.order();
+            copy.order = self.order(row);
             (copy.flipped, copy.counted) = (self.pool(row).flipped(), self.lifetimes(row).counted);
             if !copy.contents.stamp.matches(self.journal.of_row(id, row)) {
                 // SAFETY: the caller's promise. A type without objects needs no copier.

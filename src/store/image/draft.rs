@@ -8,11 +8,11 @@ use super::contents::{BodyCopy, BodyState, Contents};
 use super::outline::{Note, Outline, RowOutline};
 use super::{Image, RowImage, position};
 use crate::error::{BrokenRule, Error, require};
-use crate::pools::{Format, Lodging, Plan, Reason, Word};
+use crate::pools::{Format, Lodging, Order, Plan, Reason, Word};
 use crate::reference::{AnyHandle, RowId, SLOTS, SlotId, slots_in};
 use crate::store::groups::GroupsImage;
 use crate::store::{Request, Store};
-use crate::table::{Order, TableDraft};
+use crate::table::TableDraft;
 use crate::types::{Kind, TypeInfo, TypeState, Types};
 
 /// What a draft needs to know of a type.

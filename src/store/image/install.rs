@@ -148,10 +148,9 @@ impl Store {
                 change.incoming.iter_mut().for_each(Contents::disown);
             }
             for (id, row) in image.used_rows() {
-                *self.table.row_mut(id).expect("the row is in use").order_mut() = row.order;
-                if self.pool(self.row(id)).flipped() != row.flipped {
-                    self.pool_mut(id).set_flipped(row.flipped);
-                }
+                let mut pool = self.pool_mut(id);
+                pool.header_mut().order = row.order;
+                pool.set_flipped(row.flipped);
                 if row.counted != 0 {
                     self.open_counts(id, row.counted, holds);
                 }

@@ -31,8 +31,9 @@ pub(crate) use outline::Outline;
 use super::groups::GroupsImage;
 use super::usage::Totals;
 use crate::counts::Released;
+use crate::pools::Order;
 use crate::reference::RowId;
-use crate::table::{Order, TableImage};
+use crate::table::TableImage;
 use crate::types::{Items, Kind, TypesImage};
 
 /// Writes clones of some items to vacant memory. If it panics, it leaves nothing there to drop.

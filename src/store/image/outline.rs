@@ -14,7 +14,7 @@ use crate::counts::Released;
 use crate::error::Error;
 use crate::reference::{AnyHandle, RowId, slots_in};
 use crate::store::Store;
-use crate::table::RowsOfType;
+use crate::store::order::RowsOfType;
 use crate::types::{Kind, TypeInfo};
 
 #[derive(Serialize, Deserialize)]
@@ -102,7 +102,7 @@ impl Store {
                 return Err(Error::NotInSchema { type_name: (info.name)() });
             }
             let (mut rows, mut of_type) = (Vec::new(), RowsOfType::of(&roster));
-            while let Some((id, _)) = of_type.next(&self.table) {
+            while let Some((id, _)) = of_type.next(self) {
                 rows.push(self.outline_row(id, kind)?);
             }
             let open_rows =
