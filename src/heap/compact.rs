@@ -9,7 +9,8 @@ impl Heap {
     /// Closes every hole that no lease holds open, in time that follows the used bytes.
     ///
     /// It [reclaims](Self::reclaim), moves objects, fixes links and gives the freed pages back to the
-    /// system. A cycle of steps that is under way is ended by it.
+    /// system. A cycle of steps that is under way is ended by it. To fix links it also looks at each row of 64
+    /// slots that the handle table had at its peak.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(8 << 20)?;
@@ -27,7 +28,7 @@ impl Heap {
     /// Does as much of a cycle of compaction as `limit` allows. The heap is fully usable between steps.
     ///
     /// The cycle ends even while the program allocates. An array larger than the whole limit stays where it
-    /// is, and is reported as skipped. On a compacted heap a step costs about as much as `stats`.
+    /// is, and is reported as skipped. On a compacted heap a step takes constant time.
     ///
     /// ```
     /// use snugheap::{Heap, StepLimit};
@@ -87,8 +88,8 @@ impl Heap {
     /// For tests: gives every object a new address and fills what it leaves with [`POISON`](crate::POISON),
     /// so that a raw pointer that was kept shows at once.
     ///
-    /// A leased object stays. On a heap that is over half full, some old
-    /// addresses hold other objects afterwards. Its time follows the used bytes.
+    /// A leased object stays. On a heap that is over half full, some old addresses hold other objects afterwards.
+    /// Its time follows the used bytes, and those that were used once and have not gone back to the system.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;

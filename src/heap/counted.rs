@@ -137,7 +137,8 @@ impl Heap {
     /// Drops the objects whose last owner is gone, and whatever only they owned. Returns how many.
     ///
     /// Compaction, collection and a request that does not fit all do this too. Its time follows the number of
-    /// objects dropped. It never recurses, so a chain of any length is safe.
+    /// objects dropped, and of rows that [`View::retain`](crate::View::retain) left empty. It never recurses, so
+    /// a chain of any length is safe.
     ///
     /// # Panics
     /// If an object's `Drop` does. That object is freed, and the next call goes on with the others.

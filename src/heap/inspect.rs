@@ -127,7 +127,8 @@ impl Heap {
     }
 
     /// [Reclaims](Self::reclaim), then finds the counted objects that only cycles of `Strong` keep alive. It
-    /// visits every counted object at most twice, after it has finished any [sweep](Self::collect_step).
+    /// finishes any [sweep](Self::collect_step) first. Its time follows the number of all objects, though it
+    /// visits only the counted ones, each at most twice.
     ///
     /// An owner in a manual or managed object, or in an opaque field, counts as a reason to live. So
     /// [`collect`](Self::collect) first, if there are managed objects.

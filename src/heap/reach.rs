@@ -143,7 +143,7 @@ impl Heap {
         self.is_alive(reference)
     }
 
-    /// A link to the object, which is as fast to follow as a pointer. A stale reference gives a stale link.
+    /// A [`Link`] to the object, with its present place. A stale reference gives a stale link.
     ///
     /// ```
     /// let mut heap = snugheap::Heap::new(1 << 20)?;

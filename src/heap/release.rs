@@ -163,8 +163,8 @@ impl Heap {
     /// Moves an object to another group, so that it can outlive its level.
     ///
     /// # Errors
-    /// If the reference is stale or foreign, the group is at its cap, or the heap is full: a pool whose objects are in different groups
-    /// needs two more bytes for each.
+    /// If the reference is stale or foreign, the group is at its cap, or the heap is full: a pool whose objects
+    /// are in different groups needs two more bytes for each.
     ///
     /// ```
     /// use snugheap::{Group, Heap};

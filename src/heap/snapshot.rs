@@ -48,8 +48,8 @@ impl Heap {
     /// Makes `snapshot` a copy of the heap as it is now.
     ///
     /// It costs a few nanoseconds for each 64 slots, and a copy of the pools and bodies that differ from what
-    /// the snapshot held. If a stepped collection has begun to free objects, it first frees the rest. It calls the global allocator when the
-    /// snapshot has to grow.
+    /// the snapshot held. If a stepped collection has begun to free objects, it first frees the rest. It calls
+    /// the global allocator when the snapshot has to grow.
     ///
     /// # Errors
     /// [`Error::NotInSchema`] and [`Error::StillLeased`] leave the snapshot as it was. [`Error::HiddenOwner`]
@@ -72,8 +72,9 @@ impl Heap {
     /// another object. A counted object that comes back without any owner goes at the next
     /// [`reclaim`](Self::reclaim).
     ///
-    /// It costs what [`snapshot`](Self::snapshot) does, and the drops of the objects that differ. A nearly
-    /// full heap may be compacted. A stepped collection that is under way ends, also if the call fails.
+    /// It costs two or three times what [`snapshot`](Self::snapshot) does for each 64 slots, a copy of the pools
+    /// and bodies that differ, and the drops of their objects. A nearly full heap may be compacted. A stepped
+    /// collection that is under way ends, also if the call fails.
     ///
     /// # Errors
     /// [`Error::ForeignSnapshot`], [`Error::EmptySnapshot`], [`Error::StillLeased`], [`Error::StillOwned`], or

@@ -43,6 +43,9 @@ const OCCUPIED: u32 = 1 << 31;
 /// order is the same in every run, in any budget and on any platform. Each map hashes under a random secret
 /// of its own, so keys cannot be chosen to collide. A look-up takes constant time on average.
 ///
+/// Tracing a map, fixing its links and dropping it take time that follows its capacity, and not its length,
+/// unless its keys and values need none of that. [Shrink](crate::Heap::map_shrink_to_fit) one that has emptied.
+///
 /// ```
 /// let mut heap = snugheap::Heap::new(1 << 20)?;
 /// let stock = heap.alloc_map::<&str, u32>()?;

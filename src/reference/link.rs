@@ -26,7 +26,10 @@ impl AnyLink {
     }
 }
 
-/// A handle plus its object's place: 12 bytes, also in an `Option`, and as fast to follow as a pointer.
+/// A handle plus its object's place: 12 bytes, also in an `Option`.
+///
+/// Following it fetches the object while the handle is checked. So where the object is not in the cache, a link
+/// is nearly as fast as a pointer. Where it is, a link costs what a handle does.
 ///
 /// The place is only a hint. Compaction fixes it up in links that objects hold; a link kept outside the
 /// heap still works after its object moves, at the speed of a handle. Comparisons ignore the place.
@@ -84,8 +87,8 @@ impl<T: ?Sized> Link<T> {
     }
 }
 
-/// A link with no place yet, which compaction fills in when it next moves anything. [`Heap::link`](crate::Heap::link) gives
-/// one that is fast at once.
+/// A link with no place yet, which compaction fills in when it next moves anything.
+/// [`Heap::link`](crate::Heap::link) gives one that has its place at once.
 impl<T: ?Sized> From<Handle<T>> for Link<T> {
     #[inline]
     fn from(handle: Handle<T>) -> Self {

@@ -66,8 +66,8 @@ impl Drop for AnyStrong {
 /// A counted owner of an object: 16 bytes, also in an `Option`.
 ///
 /// Cloning and dropping cost one atomic operation, need no access to the heap and work on any thread,
-/// also after the heap is gone. Once the last owner is dropped, the next
-/// [`reclaim`](crate::Heap::reclaim) or compaction drops the object.
+/// also after the heap is gone. The last owner's drop takes one more, to queue the object, which the next
+/// [`reclaim`](crate::Heap::reclaim) or compaction drops.
 ///
 /// One that has been deserialized is *unbound*: it names its object as a handle does, and owns nothing. Loading
 /// a heap binds those inside it, and [`share`](crate::Heap::share) makes an owner from any other.

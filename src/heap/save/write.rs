@@ -14,8 +14,9 @@ use crate::store::Outline;
 impl Heap {
     /// Writes the whole heap in any serde format, for [`HeapBuilder::load`](crate::HeapBuilder::load).
     ///
-    /// The time follows the number and size of the objects. If a stepped collection has begun to free objects,
-    /// it first frees the rest. It takes some 10 to 40 B an object from the global allocator.
+    /// The time follows the number and size of the objects, and the rows of 64 slots that the handle table had at
+    /// its peak. If a stepped collection has begun to free objects, it first frees the rest. It takes some 10 to
+    /// 40 B an object from the global allocator, and 150 B or more where each row has one object left.
     ///
     /// # Errors
     /// If the format or an object's `Serialize` fails. Before anything is written:

@@ -13,7 +13,9 @@ use crate::types::Storable;
 
 impl Heap {
     /// Splits the heap into a [`View`] that can change and free every `T`, and the [`Rest`], which can read all
-    /// the other objects. It costs a constant. Neither needs dropping: the heap is back after their last use.
+    /// the other objects. Neither needs dropping: the heap is back after their last use.
+    ///
+    /// It costs a constant, plus a little for each row that an earlier [`retain`](View::retain) left empty.
     ///
     /// ```
     /// use snugheap::{Handle, Heap, Object};

@@ -59,7 +59,8 @@ impl<T: Storable + ?Sized> View<'_, T> {
     ///
     /// A counted object stays for as long as it has an owner, whatever `keep` says. A leased one is not shown,
     /// and stays. The objects' bytes are available at once, and the hundred or so of each row that empties after
-    /// the next [`reclaim`](crate::Heap::reclaim), compaction or split, or when a request needs them.
+    /// the next [`reclaim`](crate::Heap::reclaim), compaction or split, or when a request needs them or a new
+    /// row. That call takes back all those rows, in time that follows their number.
     ///
     /// # Panics
     /// If `keep` or an object's `Drop` does. That `Drop`'s object is freed, but others that were rejected may stay.
