@@ -2,7 +2,7 @@
 
 use core::ptr::NonNull;
 
-use super::{Map, Slot};
+use super::{Item, Map};
 use crate::filling::Filling;
 
 impl<K: Clone, V: Clone> Map<K, V> {
@@ -10,12 +10,12 @@ impl<K: Clone, V: Clone> Map<K, V> {
     ///
     /// # Safety
     /// `first` is vacant memory for as many items as this map has.
-    pub(crate) unsafe fn clone_to(&self, first: NonNull<Slot<K, V>>) {
+    pub(crate) unsafe fn clone_to(&self, first: NonNull<Item<K, V>>) {
         // SAFETY: the caller's promise. What follows the entries is plain bytes.
         unsafe {
             let mut filling = Filling::at(first);
-            for (slot, (key, value)) in self.0.iter().zip(self.iter()) {
-                filling.push(Slot::new(slot.mark(), key.clone(), value.clone()));
+            for (item, (key, value)) in self.0.iter().zip(self.iter()) {
+                filling.push(Item::new(item.digest(), key.clone(), value.clone()));
             }
             let (len, rest) = (filling.finish(), &self.0[self.len()..]);
             first.add(len).copy_from_nonoverlapping(NonNull::from(rest).cast(), rest.len());
@@ -25,12 +25,12 @@ impl<K: Clone, V: Clone> Map<K, V> {
 
 #[cfg(feature = "serde")]
 impl<K, V> Map<K, V> {
-    /// Writes a map in which no key can be found until it has its mark from [`Self::set_marks`].
+    /// Writes a map in which no key can be found until it has its digest from [`Self::set_digests`].
     ///
     /// # Safety
-    /// `first` is vacant memory for `items` slots, which are at least [`Self::items_for`] the entries.
+    /// `first` is vacant memory for so many `items`, which are at least [`Self::items_for`] the entries.
     pub(crate) unsafe fn write_unhashed(
-        first: NonNull<Slot<K, V>>,
+        first: NonNull<Item<K, V>>,
         items: usize,
         entries: alloc::vec::Vec<(K, V)>,
     ) {
@@ -38,24 +38,24 @@ impl<K, V> Map<K, V> {
         // SAFETY: the caller's promise.
         unsafe {
             for (position, (key, value)) in entries.into_iter().enumerate() {
-                // Marks that differ keep the index quick to build.
+                // Digests that differ keep the index quick to build.
                 let mut hasher = secret.hasher();
                 core::hash::Hasher::write_usize(&mut hasher, position);
-                first.add(position).write(Slot::new(hasher.mark(), key, value));
+                first.add(position).write(Item::new(hasher.digest(), key, value));
             }
             Self::lay_out(first, items, len, secret);
         }
     }
 
-    /// Gives each entry its mark.
+    /// Gives each entry its digest.
     ///
     /// # Safety
     /// The map is laid out again before any other use.
-    pub(crate) unsafe fn set_marks(&mut self, marks: &[u32]) {
+    pub(crate) unsafe fn set_digests(&mut self, digests: &[u32]) {
         let len = self.len();
-        for (slot, mark) in self.0[..len].iter_mut().zip(marks) {
-            let (key, value) = slot.take().expect("the entries come first");
-            *slot = Slot::new(mark | super::OCCUPIED, key, value);
+        for (item, digest) in self.0[..len].iter_mut().zip(digests) {
+            let (key, value) = item.take().expect("the entries come first");
+            *item = Item::new(digest | super::OCCUPIED, key, value);
         }
     }
 }

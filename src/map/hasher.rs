@@ -14,8 +14,8 @@ pub(crate) struct Secret([u64; 2]);
 impl Secret {
     /// A new secret, whose words keep to the map's VACANT.
     pub(crate) fn draw() -> Self {
-        let marks = u64::from(OCCUPIED) << 32 | u64::from(OCCUPIED);
-        Self(entropy().map(|word| word & !marks))
+        let top_bits = u64::from(OCCUPIED) << 32 | u64::from(OCCUPIED);
+        Self(entropy().map(|word| word & !top_bits))
     }
 
     #[inline(always)]
@@ -65,9 +65,9 @@ impl MapHasher {
         self.state = fold(self.state ^ first, self.secret ^ second);
     }
 
-    /// The hash as an entry keeps it.
+    /// The hash as an entry keeps it: 31 of its bits, and [`OCCUPIED`].
     #[inline(always)]
-    pub(crate) fn mark(&self) -> u32 {
+    pub(crate) fn digest(&self) -> u32 {
         (self.finish() >> 33) as u32 | OCCUPIED
     }
 }
@@ -129,7 +129,7 @@ mod tests {
         for key in keys {
             let mut hasher = secret.hasher();
             key.hash(&mut hasher);
-            groups[(hasher.mark() << 1 >> 23) as usize] += 1;
+            groups[(hasher.digest() << 1 >> 23) as usize] += 1;
         }
         groups.into_iter().max().unwrap()
     }

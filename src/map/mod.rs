@@ -1,14 +1,14 @@
 //! A hash map in one run of items, which holds no address and so moves as plain bytes.
 //!
 //! ```text
-//! | entries, in their order | unused slots, up to the capacity | index, with the header last |
+//! | entries, in their order | unused items, up to the capacity | index, with the header last |
 //! ```
 //!
 //! The order of the entries owes nothing to their hashes, so it can be the same everywhere while the hash is
-//! secret. Each entry keeps its hash, so no change to the map calls `Hash` or `Eq`.
+//! secret. Each entry keeps a *digest* of its key's hash, so no change to the map calls `Hash` or `Eq`.
 //!
 //! VACANT: no aligned `u32` past the last entry has the bit [`OCCUPIED`], unless it lies in the key or value
-//! of an unused slot. So each slot says for itself whether it is an entry, and the store can drop or visit
+//! of an unused item. So each item says for itself whether it is an entry, and the store can drop or visit
 //! any piece of the run. Only `Drop` and `Object` ever see such a piece.
 //! WHOLE: every other map ends in a header, starts with `len` entries, and has one bucket for each of them.
 
@@ -16,7 +16,7 @@ mod copy;
 mod group;
 mod hasher;
 mod index;
-mod slot;
+mod item;
 mod table;
 
 use core::borrow::Borrow;
@@ -26,7 +26,7 @@ use core::mem::needs_drop;
 use core::ptr::NonNull;
 
 pub(crate) use hasher::Secret;
-use slot::Slot;
+use item::Item;
 
 use crate::reflect::derive_support::{Composite, Parts};
 use crate::reflect::{Object, Visitor, VisitorMut};
@@ -58,7 +58,7 @@ const OCCUPIED: u32 = 1 << 31;
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 #[repr(transparent)]
-pub struct Map<K, V>([Slot<K, V>]);
+pub struct Map<K, V>([Item<K, V>]);
 
 impl<K, V> Map<K, V> {
     /// How many entries there are. See [`clear`](Self::clear) for an example.
@@ -117,7 +117,7 @@ impl<K, V> Map<K, V> {
     /// The entries in their order, which lie side by side. See [`iter_mut`](Self::iter_mut) for an example.
     #[inline]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&K, &V)> + ExactSizeIterator + Clone {
-        self.0[..self.len()].iter().map(|slot| slot.entry().expect("the entries come first"))
+        self.0[..self.len()].iter().map(|item| item.entry().expect("the entries come first"))
     }
 
     /// As [`iter`](Self::iter), to change the values.
@@ -133,8 +133,8 @@ impl<K, V> Map<K, V> {
     #[inline]
     pub fn iter_mut(&mut self) -> impl DoubleEndedIterator<Item = (&K, &mut V)> + ExactSizeIterator {
         let len = self.len();
-        self.0[..len].iter_mut().map(|slot| {
-            let (key, value) = slot.entry_mut().expect("the entries come first");
+        self.0[..len].iter_mut().map(|item| {
+            let (key, value) = item.entry_mut().expect("the entries come first");
             (&*key, value)
         })
     }
@@ -171,7 +171,7 @@ impl<K, V> Map<K, V> {
     {
         let mut hasher = self.secret().hasher();
         key.hash(&mut hasher);
-        self.search(hasher.mark(), |stored| stored.borrow() == key)
+        self.search(hasher.digest(), |stored| stored.borrow() == key)
     }
 }
 
@@ -199,13 +199,13 @@ impl<K: Object, V: Object> Object for Map<K, V> {
 }
 
 impl<K: Object, V: Object> Layout for Map<K, V> {
-    type Item = Slot<K, V>;
+    type Item = Item<K, V>;
     const IS_ARRAY: bool = true;
     const NEEDS_DROP: bool = needs_drop::<(K, V)>();
 
     #[inline(always)]
     fn from_items(first: NonNull<u8>, len: usize) -> NonNull<Self> {
         // SAFETY: the cast keeps the address, which is not null.
-        unsafe { NonNull::new_unchecked(<[Slot<K, V>]>::from_items(first, len).as_ptr() as *mut Self) }
+        unsafe { NonNull::new_unchecked(<[Item<K, V>]>::from_items(first, len).as_ptr() as *mut Self) }
     }
 }

@@ -3,25 +3,25 @@
 use core::ptr::NonNull;
 
 use super::index::{self, Header, Index};
-use super::{Map, OCCUPIED, Secret, Slot};
+use super::{Item, Map, OCCUPIED, Secret};
 use crate::error::Error;
 
 impl<K, V> Map<K, V> {
-    const SLOT_BYTES: usize = size_of::<Slot<K, V>>();
+    const ITEM_BYTES: usize = size_of::<Item<K, V>>();
 
     /// How many items a map of this capacity is a run of.
     pub(crate) fn items_for(capacity: usize) -> Result<usize, Error> {
-        let overflow = Error::SizeOverflow { len: capacity, item_bytes: Self::SLOT_BYTES };
-        Ok(index::bytes_for(capacity, Self::SLOT_BYTES).ok_or(overflow)?.div_ceil(Self::SLOT_BYTES))
+        let overflow = Error::SizeOverflow { len: capacity, item_bytes: Self::ITEM_BYTES };
+        Ok(index::bytes_for(capacity, Self::ITEM_BYTES).ok_or(overflow)?.div_ceil(Self::ITEM_BYTES))
     }
 
-    /// Makes a whole map of `items` slots, with as much capacity as they allow.
+    /// Makes a whole map of so many `items`, with as much capacity as they allow.
     ///
     /// # Safety
-    /// The caller has the slots to itself. They start with `len` entries, which were hashed under `secret`,
+    /// The caller has the items to itself. They start with `len` entries, which were hashed under `secret`,
     /// hold no others, and are at least [`Self::items_for`] so many.
-    pub(crate) unsafe fn lay_out(first: NonNull<Slot<K, V>>, items: usize, len: usize, secret: Secret) {
-        let capacity = index::capacity_in(items * Self::SLOT_BYTES, Self::SLOT_BYTES);
+    pub(crate) unsafe fn lay_out(first: NonNull<Item<K, V>>, items: usize, len: usize, secret: Secret) {
+        let capacity = index::capacity_in(items * Self::ITEM_BYTES, Self::ITEM_BYTES);
         // SAFETY: the caller's promise. Zeros keep to VACANT, and so does the header.
         unsafe {
             first.add(len).write_bytes(0, items - len);
@@ -47,36 +47,36 @@ impl<K, V> Map<K, V> {
     }
 
     /// The entries of a map, or of a piece of one.
-    pub(super) fn leading_entries(&self) -> &[Slot<K, V>] {
-        &self.0[..self.0.partition_point(|slot| slot.entry().is_some())]
+    pub(super) fn leading_entries(&self) -> &[Item<K, V>] {
+        &self.0[..self.0.partition_point(|item| item.entry().is_some())]
     }
 
-    /// The position of the entry with this mark whose key `is_sought`.
+    /// The position of the entry with this digest whose key `is_sought`.
     #[inline(always)]
-    pub(crate) fn search(&self, mark: u32, mut is_sought: impl FnMut(&K) -> bool) -> Option<usize> {
-        let found = self.parts().index.find(mark, |position| {
+    pub(crate) fn search(&self, digest: u32, mut is_sought: impl FnMut(&K) -> bool) -> Option<usize> {
+        let found = self.parts().index.find(digest, |position| {
             // SAFETY: by WHOLE a bucket holds the position of an entry.
-            let (slot, (key, _)) = unsafe {
+            let (item, (key, _)) = unsafe {
                 core::hint::assert_unchecked(position < self.0.len());
                 (&self.0[position], self.0[position].entry().unwrap_unchecked())
             };
-            slot.mark() == mark && is_sought(key)
+            item.digest() == digest && is_sought(key)
         });
         found.map(|(_, position)| position)
     }
 
     /// Adds an entry at the end, or hands it back if the map is full.
     #[inline(always)]
-    pub(crate) fn push(&mut self, mark: u32, key: K, value: V) -> Result<(), (K, V)> {
-        let (len, mark) = (self.len(), mark | OCCUPIED);
+    pub(crate) fn push(&mut self, digest: u32, key: K, value: V) -> Result<(), (K, V)> {
+        let (len, digest) = (self.len(), digest | OCCUPIED);
         if len == self.capacity() {
             return Err((key, value));
         }
         let parts = self.parts_mut();
-        // SAFETY: there is capacity, so the slot is unused and the index has room.
+        // SAFETY: there is capacity, so the item is unused and the index has room.
         unsafe {
-            parts.index.add(mark, len);
-            parts.first.add(len).write(Slot::new(mark, key, value));
+            parts.index.add(digest, len);
+            parts.first.add(len).write(Item::new(digest, key, value));
             (*parts.header.as_ptr()).len = len as u32 + 1;
         }
         Ok(())
@@ -116,16 +116,16 @@ impl<K, V> Map<K, V> {
 
 /// Where the parts of one map are.
 struct Parts<K, V> {
-    first: NonNull<Slot<K, V>>,
+    first: NonNull<Item<K, V>>,
     header: NonNull<Header>,
     index: Index,
 }
 
 impl<K, V> Parts<K, V> {
     /// # Safety
-    /// The slots end in a header, and can be read for as long as the result is used.
+    /// The items end in a header, and can be read for as long as the result is used.
     #[inline(always)]
-    unsafe fn new(first: NonNull<Slot<K, V>>, items: usize) -> Self {
+    unsafe fn new(first: NonNull<Item<K, V>>, items: usize) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
             let header = first.add(items).cast::<Header>().sub(1);
@@ -142,17 +142,17 @@ impl<K, V> Parts<K, V> {
     #[inline]
     unsafe fn bucket_of(&self, position: usize) -> usize {
         // SAFETY: the caller's promise.
-        let mark = unsafe { self.first.add(position).as_ref() }.mark();
-        self.index.find(mark, |other| other == position).expect("each entry has a bucket").0
+        let digest = unsafe { self.first.add(position).as_ref() }.digest();
+        self.index.find(digest, |other| other == position).expect("each entry has a bucket").0
     }
 
     /// # Safety
-    /// The slots can be written, and start with as many entries as the header says.
+    /// The items can be written, and start with as many entries as the header says.
     unsafe fn reindex(&self) {
         // SAFETY: the caller's promise. The entries lie apart from the index.
         unsafe {
             let entries = NonNull::slice_from_raw_parts(self.first, self.header.as_ref().len as usize);
-            self.index.rebuild(entries.as_ref().iter().map(Slot::mark));
+            self.index.rebuild(entries.as_ref().iter().map(Item::digest));
         }
     }
 }

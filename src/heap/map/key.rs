@@ -149,7 +149,7 @@ macro_rules! keys_by_content {
 
 keys_by_content!(Handle, Link, Strong, Weak);
 
-/// The position of a key's entry, or else the mark that a new one would have.
+/// The position of a key's entry, or else the digest that a new one would have.
 pub(super) type Lookup = Result<usize, u32>;
 
 impl<K, V> Map<K, V> {
@@ -196,7 +196,7 @@ impl<K, V> Map<K, V> {
     pub(super) fn put(&mut self, lookup: Lookup, key: K, value: V) -> Result<Option<V>, (K, V)> {
         match lookup {
             Ok(position) => Ok(self.value_mut(position).map(|old| core::mem::replace(old, value))),
-            Err(mark) => self.push(mark, key, value).map(|()| None),
+            Err(digest) => self.push(digest, key, value).map(|()| None),
         }
     }
 
@@ -204,6 +204,6 @@ impl<K, V> Map<K, V> {
     pub(super) fn look_up<Q: MapKey<K> + ?Sized>(&self, key: &Q, objects: &impl Reader) -> Lookup {
         let mut hasher = self.secret().hasher();
         key.hash_key(objects, &mut hasher);
-        self.search(hasher.mark(), |stored| key.matches(stored, objects)).ok_or(hasher.mark())
+        self.search(hasher.digest(), |stored| key.matches(stored, objects)).ok_or(hasher.digest())
     }
 }

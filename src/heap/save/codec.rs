@@ -135,17 +135,17 @@ where
 
     /// Hashes the keys, which may read other objects, and lets the map fill its capacity.
     fn finish(heap: &mut Heap, handle: Handle<Self>) -> Result<(), BrokenRule> {
-        let (map, mut by_mark) = (&heap[handle], Vec::new());
+        let (map, mut by_digest) = (&heap[handle], Vec::new());
         let (len, secret) = (map.len(), map.secret());
         for (key, _) in map.iter() {
             let mut hasher = secret.hasher();
             key.hash_key(heap, &mut hasher);
-            by_mark.push((hasher.mark(), key));
+            by_digest.push((hasher.digest(), key));
         }
-        let marks: Vec<_> = by_mark.iter().map(|&(mark, _)| mark).collect();
-        by_mark.sort_by_key(|&(mark, _)| mark);
+        let digests: Vec<_> = by_digest.iter().map(|&(digest, _)| digest).collect();
+        by_digest.sort_by_key(|&(digest, _)| digest);
         let equal =
-            by_mark.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1.matches(pair[1].1, heap));
+            by_digest.windows(2).filter(|pair| pair[0].0 == pair[1].0 && pair[0].1.matches(pair[1].1, heap));
         require("a map's keys differ", equal.count() <= if K::READS_OBJECTS { MOST_EQUAL_KEYS } else { 0 })?;
 
         let mut run =
@@ -154,7 +154,7 @@ where
         unsafe {
             <Self as crate::types::Layout>::from_items(run.at(0).cast(), run.len())
                 .as_mut()
-                .set_marks(&marks);
+                .set_digests(&digests);
             run.set_len(run.len() + run.room());
             Self::lay_out(run.at(0), run.len(), len, secret);
         }

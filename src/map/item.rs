@@ -6,59 +6,59 @@ use super::OCCUPIED;
 use crate::reflect::derive_support::{Composite, Parts};
 use crate::reflect::{Object, Visitor, VisitorMut};
 
-/// An entry if its mark says so. Otherwise it is unused, or its bytes are a part of the index.
+/// An entry if its digest says so. Otherwise it is unused, or its bytes are a part of the index.
 #[repr(C)]
-pub struct Slot<K, V> {
+pub struct Item<K, V> {
     /// For an entry, [`OCCUPIED`] and 31 bits of its key's hash.
-    mark: u32,
+    digest: u32,
     key: MaybeUninit<K>,
     value: MaybeUninit<V>,
 }
 
-impl<K, V> Slot<K, V> {
-    /// `mark` is [`OCCUPIED`], or else the entry leaks.
+impl<K, V> Item<K, V> {
+    /// `digest` is [`OCCUPIED`], or else the entry leaks.
     #[inline(always)]
-    pub(super) fn new(mark: u32, key: K, value: V) -> Self {
-        Self { mark, key: MaybeUninit::new(key), value: MaybeUninit::new(value) }
+    pub(super) fn new(digest: u32, key: K, value: V) -> Self {
+        Self { digest, key: MaybeUninit::new(key), value: MaybeUninit::new(value) }
     }
 
     #[inline(always)]
-    pub(super) fn mark(&self) -> u32 {
-        self.mark
+    pub(super) fn digest(&self) -> u32 {
+        self.digest
     }
 
     #[inline(always)]
     pub(super) fn entry(&self) -> Option<(&K, &V)> {
         // SAFETY: by VACANT only an entry has that bit.
-        (self.mark & OCCUPIED != 0)
+        (self.digest & OCCUPIED != 0)
             .then(|| unsafe { (self.key.assume_init_ref(), self.value.assume_init_ref()) })
     }
 
     #[inline(always)]
     pub(super) fn entry_mut(&mut self) -> Option<(&mut K, &mut V)> {
         // SAFETY: as for `entry`.
-        (self.mark & OCCUPIED != 0)
+        (self.digest & OCCUPIED != 0)
             .then(|| unsafe { (self.key.assume_init_mut(), self.value.assume_init_mut()) })
     }
 
-    /// Moves the entry out, and leaves the slot unused.
+    /// Moves the entry out, and leaves the item unused.
     #[inline(always)]
     pub(super) fn take(&mut self) -> Option<(K, V)> {
         self.entry()?;
-        self.mark = 0;
-        // SAFETY: the slot was an entry, and no longer is.
+        self.digest = 0;
+        // SAFETY: the item was an entry, and no longer is.
         Some(unsafe { (self.key.assume_init_read(), self.value.assume_init_read()) })
     }
 }
 
-impl<K, V> Drop for Slot<K, V> {
+impl<K, V> Drop for Item<K, V> {
     #[inline]
     fn drop(&mut self) {
         self.take();
     }
 }
 
-impl<K: Object, V: Object> Object for Slot<K, V> {
+impl<K: Object, V: Object> Object for Item<K, V> {
     const LEAF: bool = K::LEAF && V::LEAF;
 
     #[inline]
