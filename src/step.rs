@@ -12,7 +12,7 @@ const WORK_PER_READING: usize = 8 << 10;
 /// The price of looking at one object or link.
 pub(crate) const LOOKUP: usize = 32;
 /// The price of looking at one block and its row, which are usually two cache misses.
-pub(crate) const VISIT: usize = 256;
+pub(crate) const BLOCK_LOOKUP: usize = 256;
 /// The price of picking one object out of a pool that has dead slots.
 pub(crate) const PICK: usize = 8;
 /// The price of each byte of an array whose items are dropped.
@@ -89,7 +89,9 @@ pub(crate) enum Admission {
     Never,
 }
 
+/// Counts one step's work down from its limit. With a limit in time, each reading of the clock resets what is left.
 pub(crate) struct Meter {
+    /// The limit in bytes.
     whole: usize,
     largest_move: usize,
     left: usize,

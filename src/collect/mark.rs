@@ -6,15 +6,18 @@ use crate::reference::AnyHandle;
 use crate::reflect::Visitor;
 use crate::store::{RootFollower, Roots, Store, Tracer};
 
+/// The state of one step of marking.
 pub(super) struct Marker<'a> {
     tracer: Tracer<'a>,
     allowance: &'a mut Allowance,
     pace: &'a mut Pace,
+    /// What the step may spend beyond its limit on each kind of root that it takes up.
     grace: usize,
     /// The program has had the chance to change marked objects behind `&`.
     was_shared: bool,
-    /// Whether the roots that the heap knows by itself have been taken up, and the counted ones among them.
+    /// Whether the roots that the heap knows by itself have been taken up.
     has_own_roots: bool,
+    /// Whether the counted objects with an owner outside the heap have.
     has_tallied: bool,
     /// The program has been told that an object is reached only because that was not known yet. What it adds
     /// from then on may be garbage, and a later step asks again.
@@ -28,11 +31,19 @@ impl<'a> Marker<'a> {
         pace: &'a mut Pace,
         was_shared: bool,
     ) -> Self {
-        let (has_own_roots, has_tallied, has_guessed) = (false, false, false);
-        Self { tracer, allowance, pace, grace: 0, was_shared, has_own_roots, has_tallied, has_guessed }
+        Self {
+            tracer,
+            allowance,
+            pace,
+            grace: 0,
+            was_shared,
+            has_own_roots: false,
+            has_tallied: false,
+            has_guessed: false,
+        }
     }
 
-    /// Whether everything that is reachable is marked by the end of the step.
+    /// Takes the step, and returns whether everything that is reachable is then marked.
     pub(super) fn finishes(mut self, name_roots: &mut dyn FnMut(&mut Roots<'_>)) -> bool {
         if !self.drains() {
             return false;
@@ -41,12 +52,13 @@ impl<'a> Marker<'a> {
         self.allowance.grant(self.grace);
         name_roots(&mut Roots::new(&mut self));
         if self.was_shared {
-            // It may have read objects since they were last looked at, and taken an owner out of one.
+            // `name_roots` may have read objects since they were last looked at, and taken an owner out of one.
             (self.has_own_roots, self.has_tallied) = (false, false);
         }
         !self.has_guessed && self.is_exact()
     }
 
+    /// Traces as far as the allowance goes, and returns whether nothing is left to trace.
     fn drains(&mut self) -> bool {
         while !self.tracer.is_finished() && self.allowance.goes_on() {
             self.allowance.spend_tracing(self.tracer.trace(self.allowance.piece()));
@@ -54,7 +66,7 @@ impl<'a> Marker<'a> {
         self.tracer.is_finished()
     }
 
-    /// Whether the marks are now those that the roots so far lead to.
+    /// Takes up the heap's own roots, and returns whether the marks are now those that all the roots so far lead to.
     fn is_exact(&mut self) -> bool {
         if !self.has_own_roots && self.drains() {
             self.has_own_roots = true;
@@ -75,14 +87,15 @@ impl<'a> Marker<'a> {
     }
 
     fn tally(&mut self) {
-        if !core::mem::replace(&mut self.has_tallied, true) {
+        if !self.has_tallied {
+            self.has_tallied = true;
             tally::shade_owned_elsewhere(self.tracer.store());
             self.allowance.grant(self.grace);
         }
     }
 }
 
-// SAFETY: marking writes to no object, and neither moves nor frees any.
+// SAFETY: STILL: marking writes to no object, and neither moves nor frees any.
 unsafe impl RootFollower for Marker<'_> {
     fn follow(&mut self, visit: &mut dyn FnMut(&mut dyn Visitor)) {
         if !self.has_guessed {

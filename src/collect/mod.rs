@@ -43,7 +43,9 @@ enum Phase {
     Reclaim,
     /// From this row on, clears the marks and shades the manual objects.
     Seed(u32),
+    /// Traces, until one step has taken up the roots and left nothing grey.
     Mark,
+    /// Frees the condemned objects.
     Sweep,
     /// Drops what the sweep has left without an owner.
     Finish,
@@ -104,9 +106,14 @@ impl Collector {
         name_roots: impl FnOnce(&mut Roots<'_>),
     ) -> Collection {
         let mut name_roots = Some(name_roots);
-        self.run(store, limit, &mut |roots| name_roots.take().into_iter().for_each(|name| name(roots)))
+        self.run(store, limit, &mut |roots| {
+            if let Some(name_roots) = name_roots.take() {
+                name_roots(roots);
+            }
+        })
     }
 
+    /// [`Self::step`], compiled once. It calls `name_roots` at most once.
     fn run(
         &mut self,
         store: &mut Store,
@@ -131,8 +138,8 @@ impl Collector {
                     // A panic leaves marked objects that were never scanned, so the cycle must then start again.
                     self.phase = Phase::Idle;
                     let tracer = Tracer::new(store, &mut self.frontier);
-                    if !Marker::new(tracer, &mut allowance, &mut self.pace, was_marking).finishes(name_roots)
-                    {
+                    let marker = Marker::new(tracer, &mut allowance, &mut self.pace, was_marking);
+                    if !marker.finishes(name_roots) {
                         self.phase = Phase::Mark;
                         break;
                     }
@@ -155,7 +162,7 @@ impl Collector {
     }
 }
 
-/// Whether nothing is left to reclaim.
+/// Drops released objects as far as the allowance goes. Returns whether none is left.
 fn reclaim(store: &mut Store, allowance: &mut Allowance, report: &mut Collection) -> bool {
     while allowance.goes_on() {
         let Some(piece) = store.reclaim_next(allowance.piece() / DROPPED_BYTE) else { return true };
@@ -165,7 +172,8 @@ fn reclaim(store: &mut Store, allowance: &mut Allowance, report: &mut Collection
     false
 }
 
-/// Returns the next row, unless it has done the last.
+/// Clears the marks and shades the manual objects, from the row `next` on and as far as the allowance goes.
+/// Returns the row to go on from, unless it has done the last.
 fn seed(store: &mut Store, next: u32, allowance: &mut Allowance) -> Option<u32> {
     for id in (next..store.rows().len() as u32).map(RowId::numbered) {
         if !allowance.goes_on() {
@@ -181,7 +189,7 @@ fn seed(store: &mut Store, next: u32, allowance: &mut Allowance) -> Option<u32> 
     None
 }
 
-/// Whether it has swept the last row.
+/// Frees condemned objects as far as the allowance goes. Returns whether it has swept the last row.
 fn sweep(store: &mut Store, allowance: &mut Allowance, report: &mut Collection) -> bool {
     while allowance.goes_on() {
         let Some(swept) = store.sweep_next(allowance.piece()) else { return true };

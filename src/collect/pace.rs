@@ -10,16 +10,17 @@ const MIN_GROWTH_PART: usize = 64;
 /// A step that has taken up the roots may overrun by this part of its limit, to trace what was new in them.
 const GRACE_PART: usize = 8;
 
+/// When the next step is due, and the least that it does. Work is priced as a [`Meter`] counts it.
 pub(super) struct Pace {
     /// The packed size above which a step is due.
     due_at: usize,
     /// The most that the phases in hand should cost, if the program does not add to their work.
     estimate: usize,
-    /// By how much the heap may grow while they are paid for.
+    /// By how many bytes the heap may grow until that work is done.
     runway: usize,
-    /// What they may yet cost before steps have to grow.
+    /// How much more work those phases may take before the steps double.
     patience: usize,
-    /// The packed size above which they have to as well.
+    /// The packed size above which the steps double at once.
     ceiling: usize,
     /// What a step spends even if that is past its limit.
     least: usize,
@@ -83,10 +84,12 @@ impl Pace {
             let is_late = self.patience < self.estimate / 2 || self.least > 1;
             self.due_at = if is_late { 0 } else { self.due_at.saturating_add(earned as usize) };
         }
-        self.patience = self.patience.checked_sub(allowance.progress).unwrap_or_else(|| {
+        if allowance.progress <= self.patience {
+            self.patience -= allowance.progress;
+        } else {
             self.least = allowance.spent.max(self.least).saturating_mul(2);
-            self.estimate / 4
-        });
+            self.patience = self.estimate / 4;
+        }
     }
 }
 
@@ -102,11 +105,12 @@ fn price_of_rows(store: &Store) -> usize {
 /// What one step may still do.
 pub(super) struct Allowance {
     meter: Meter,
+    /// What the step may spend even if that is past its limit.
     least: usize,
     /// The step has to finish the marking.
     is_lifted: bool,
     spent: usize,
-    /// The part of that which the estimate covers.
+    /// The part of `spent` that went to objects and not to references, as the pace's estimate counts it.
     progress: usize,
 }
 
@@ -119,10 +123,12 @@ impl Allowance {
     /// How much to do before the next call of [`Self::spend`].
     #[inline]
     pub(super) fn piece(&self) -> usize {
-        match self.meter.is_spent() {
-            _ if self.is_lifted => usize::MAX,
-            true => self.least.saturating_sub(self.spent).max(1),
-            false => self.meter.piece().max(1),
+        if self.is_lifted {
+            usize::MAX
+        } else if self.meter.is_spent() {
+            self.least.saturating_sub(self.spent).max(1)
+        } else {
+            self.meter.piece().max(1)
         }
     }
 

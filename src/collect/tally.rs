@@ -32,7 +32,7 @@ pub(super) fn shade_owned_elsewhere(store: &mut Store) {
 ///
 /// No object is freed on a visitor's word. A tally that is too high only lets what that object refers to go.
 struct Tally {
-    /// The objects whose counts are too large for that.
+    /// The objects with so many owners that their counts have no room for a tally, each with its tally.
     popular: [(Option<SlotId>, usize); MOST_POPULAR],
 }
 
@@ -40,8 +40,10 @@ impl Tally {
     fn of_unmarked(store: &Store) -> Self {
         let mut tally = Self { popular: [(None, 0); MOST_POPULAR] };
         let rows = || store.rows().filter_map(|id| Some((id, store.lifetimes_of(id)?)));
-        // A visit that panicked may have left tallies behind.
-        rows().for_each(|(id, row)| _ = tally.owned_elsewhere(store, id, row.counted));
+        // A visit that panicked may have left tallies in the counts, so they are all ended first.
+        for (id, row) in rows() {
+            tally.owned_elsewhere(store, id, row.counted);
+        }
         for (id, row) in rows().filter(|&(id, _)| store.may_hold_owners(id)) {
             for holder in slots_in(row.live & !row.marked).filter_map(|slot| store.at(id.slot(slot))) {
                 holder.visit(&mut |kind, target| {
@@ -54,12 +56,15 @@ impl Tally {
         tally
     }
 
+    /// Notes one owner of `target`.
     fn add(&mut self, store: &Store, target: AnyHandle) {
-        let owned = store.alive(target, None);
-        if owned.is_some_and(|owned| owned.count().is_some_and(|count| !count.tally_owner()))
-            && let Some(entry) =
-                self.popular.iter_mut().find(|(slot, _)| slot.is_none_or(|slot| slot == target.slot()))
-        {
+        let Some(owned) = store.alive(target, None) else { return };
+        let Some(count) = owned.count() else { return };
+        if count.tally_owner() {
+            return;
+        }
+        let entry = self.popular.iter_mut().find(|(slot, _)| slot.is_none_or(|slot| slot == target.slot()));
+        if let Some(entry) = entry {
             *entry = (Some(target.slot()), entry.1 + 1);
         }
     }

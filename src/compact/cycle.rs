@@ -18,13 +18,14 @@ const MIN_RETURN: usize = 64 << 10;
 #[derive(Clone, Copy)]
 pub(super) enum Phase {
     Idle,
-    /// The cycle's lane is the next block to visit. The lap ends at the offset `end`.
+    /// Moves blocks, from the cycle's lane on. The lap ends at the offset `end`.
     Blocks {
         end: usize,
         laps_left: u8,
     },
+    /// Points links at where their objects are now.
     Links(LinkFixer),
-    /// `front` is how far the arena was committed after the last piece.
+    /// Gives pages back to the system. `front` is how far the arena was committed after the last piece.
     Pages {
         front: usize,
     },
@@ -42,6 +43,27 @@ pub(crate) enum Pace {
     /// The schedule, when room is short. The heap keeps its pages, and while it has no large free piece,
     /// blocks go to any hole that fits, which gains a byte for each byte moved.
     Pressed,
+}
+
+/// The size of the heap after a step that left released objects waiting for their drop.
+pub(super) struct Backlog {
+    live_objects: usize,
+    live_bytes: usize,
+}
+
+impl Backlog {
+    fn of(store: &Store) -> Self {
+        Self { live_objects: store.live_objects(), live_bytes: store.live_bytes() }
+    }
+
+    /// A limit within which [`reclaim_some`] drops more than the heap has gained since.
+    fn limit_to_catch_up(&self, store: &Store) -> StepLimit {
+        let objects = store.live_objects().saturating_sub(self.live_objects);
+        let bytes = store.live_bytes().saturating_sub(self.live_bytes);
+        let price = objects.saturating_mul(RELEASE).saturating_add(bytes.saturating_mul(DROPPED_BYTE));
+        // Only half of a meter goes to reclaiming, and to catch up takes more than to keep level.
+        StepLimit::bytes(price.saturating_mul(3))
+    }
 }
 
 impl Compactor {
@@ -81,7 +103,7 @@ impl Compactor {
     ) -> Compaction {
         let used_before = store.used_bytes();
         store.reclaim();
-        // That leaves holes all over, so it is done only when most blocks are going to move anyway.
+        // Gathering the table leaves holes all over, so it is done only when most blocks will move anyway.
         if store.reclaimable_bytes() > used_before / 8 {
             store.gather_table();
         }
@@ -117,16 +139,14 @@ impl Compactor {
         let used_before = store.used_bytes();
         // A program may release objects faster than its steps drop them, so the wait has a bound.
         let mut awaited = self.awaited.take().unwrap_or(store.live_objects());
-        if let Some((objects, bytes)) = self.backlog.take().filter(|_| pace != Pace::Plain) {
-            let added = store.live_objects().saturating_sub(objects).saturating_mul(RELEASE);
-            let added =
-                added.saturating_add(store.live_bytes().saturating_sub(bytes).saturating_mul(DROPPED_BYTE));
-            // Only half of a meter goes to reclaiming, and to catch up takes more than to keep level.
-            reclaim_some(store, &mut Meter::new(StepLimit::bytes(added.saturating_mul(3))), &mut awaited);
+        if let Some(backlog) = self.backlog.take()
+            && pace != Pace::Plain
+        {
+            reclaim_some(store, &mut Meter::new(backlog.limit_to_catch_up(store)), &mut awaited);
         }
         let (meter, mut report) = (&mut Meter::new(limit), Compaction::default());
         reclaim_some(store, meter, &mut awaited);
-        self.backlog = store.has_objects_to_drop().then(|| (store.live_objects(), store.live_bytes()));
+        self.backlog = store.has_objects_to_drop().then(|| Backlog::of(store));
 
         if !self.is_mid_cycle() {
             if awaited > 0 && store.has_objects_to_drop() {
@@ -170,8 +190,11 @@ impl Compactor {
 
     /// Works until the cycle ends or the limit is spent.
     fn run(&mut self, store: &mut Store, meter: &mut Meter, report: &mut Compaction) {
-        while self.advance(store, meter, report) == Progress::Made && self.is_mid_cycle() && !meter.is_spent()
-        {
+        loop {
+            let progress = self.advance(store, meter, report);
+            if progress == Progress::Paused || !self.is_mid_cycle() || meter.is_spent() {
+                break;
+            }
         }
         if !self.is_mid_cycle() {
             report.done = true;
@@ -188,7 +211,7 @@ impl Compactor {
             Phase::Blocks { end, laps_left } => match store.position(Lane::Cycle) {
                 Some(offset) if offset < end => {
                     let moved_before = report.moved_objects;
-                    let progress = self.stranded.visit(store, meter, report);
+                    let progress = self.stranded.move_or_leave(store, meter, report);
                     self.links_are_stale |= report.moved_objects != moved_before;
                     return progress;
                 }
@@ -224,7 +247,7 @@ impl Compactor {
     }
 
     fn end_blocks(&mut self, store: &mut Store) {
-        // What waits to be dropped may have held the cycle up, and will not again.
+        // An object that waits for its drop may have held a hole open, which the next cycle can close.
         if !store.has_objects_to_drop() {
             self.settled = Settled::after(self.stranded);
         }

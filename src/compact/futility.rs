@@ -34,8 +34,9 @@ impl Settled {
 #[derive(Clone, Copy)]
 struct Refusal {
     bytes: usize,
-    /// The fewest spare bytes that there have been since, and by how much they must rise for another search.
+    /// The fewest spare bytes that there have been since.
     spare: usize,
+    /// By how much the spare bytes must rise above that for another search to be worth it.
     deficit: usize,
     leases_ended: usize,
 }

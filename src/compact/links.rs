@@ -1,11 +1,14 @@
 //! Points links at where their objects are now, a row at a time.
 
-use crate::reference::{RowId, slots_in};
+use crate::reference::{AnyLink, RowId, slots_in};
 use crate::step::{LOOKUP, Meter};
 use crate::store::Store;
 
 /// An array is fixed in pieces of about this many bytes, so that a huge one does not make a long step.
 const PIECE_BYTES: usize = 2048;
+/// So many links of a piece are fixed even once the meter is spent, which covers those that lie in the piece
+/// itself. A `Vec` or the like that it owns may hold any number more, and those are left once the meter is spent.
+const MOST_INLINE_LINKS: usize = PIECE_BYTES / size_of::<AnyLink>() * 2;
 
 /// The next item to fix.
 #[derive(Clone, Copy)]
@@ -13,7 +16,7 @@ pub(super) struct LinkFixer {
     row: u32,
     slot: u32,
     item: usize,
-    /// Rows from here on are younger than the moves.
+    /// The rows from this number on were opened after the moves, and need no fixing.
     end: u32,
     /// At zero, only the first piece of each array is fixed. Without that bound, arrays that grow faster
     /// than they are fixed would keep the cycle from ending.
@@ -50,17 +53,12 @@ impl LinkFixer {
                 if meter.is_spent() && !meter.is_fresh() {
                     return true;
                 }
-                let items = if len == 1 {
-                    1
-                } else {
-                    (PIECE_BYTES >> item_bytes.ilog2().min(11)).min(len - self.item)
-                };
-                // The piece is finished whatever it costs. A collection that it owns may be of any length.
-                let mut own_items = PIECE_BYTES / size_of::<crate::reference::AnyLink>() * 2;
+                let items = (PIECE_BYTES >> item_bytes.ilog2()).clamp(1, len - self.item);
+                let mut assured_links = MOST_INLINE_LINKS;
                 holder.fix_links(self.item..self.item + items, &mut |links| {
                     meter.spend(links * LOOKUP);
-                    own_items = own_items.saturating_sub(links);
-                    own_items > 0 || !meter.is_spent()
+                    assured_links = assured_links.saturating_sub(links);
+                    assured_links > 0 || !meter.is_spent()
                 });
                 meter.spend(LOOKUP + (items * item_bytes).min(PIECE_BYTES));
                 meter.mark_progress();

@@ -11,7 +11,7 @@ mod search;
 mod slide;
 
 pub(crate) use cycle::Pace;
-use cycle::Phase;
+use cycle::{Backlog, Phase};
 use futility::{Refusals, Settled};
 pub use report::{Compaction, Forecast};
 use room::Credit;
@@ -21,10 +21,9 @@ use slide::Stranded;
 pub(crate) struct Compactor {
     phase: Phase,
     stranded: Stranded,
-    /// How many more released objects the next cycle waits for, once it has begun to wait.
+    /// A cycle begins only once the released objects are dropped. This is how many more drops it waits for.
     awaited: Option<usize>,
-    /// The live objects and bytes after the last step, if that left released objects waiting.
-    backlog: Option<(usize, usize)>,
+    backlog: Option<Backlog>,
     /// Objects have moved since the links were last fixed.
     links_are_stale: bool,
     /// The step in hand gives no pages back.

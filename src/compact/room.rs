@@ -16,7 +16,7 @@ const MOST_CREDIT: usize = 256 << 20;
 /// Savings are spent only in a heap that has had this part of its budget to reclaim. One that has merely been
 /// filled has a few small holes, which are not worth a lap.
 const WORTHWHILE_PART: usize = 1024;
-/// So much is always little.
+/// Any request may spend this much, whatever has been saved.
 const LEAST_CREDIT: usize = 64 << 10;
 /// A request for this part of the budget is large.
 const LARGE_PART: usize = 16;
@@ -27,6 +27,7 @@ const MOST_ROUNDS: u8 = 12;
 #[derive(Default)]
 pub(super) struct Credit {
     saved: usize,
+    /// Whether the heap has ever had enough to reclaim: see [`WORTHWHILE_PART`].
     may_spend: bool,
     /// The store's running sum of taken bytes, when it was last added.
     taken_bytes: usize,
@@ -35,8 +36,8 @@ pub(super) struct Credit {
 impl Credit {
     /// The limit of the search for a request that adds `bytes` to the heap.
     fn for_request(&mut self, store: &Store, bytes: usize) -> usize {
-        let taken =
-            store.taken_bytes().wrapping_sub(core::mem::replace(&mut self.taken_bytes, store.taken_bytes()));
+        let taken = store.taken_bytes().wrapping_sub(self.taken_bytes);
+        self.taken_bytes = store.taken_bytes();
         self.saved = self.saved.saturating_add(taken.saturating_mul(CREDIT_PER_BYTE)).min(MOST_CREDIT);
         self.may_spend |= store.spare_bytes() - store.room_above_top() >= store.budget() / WORTHWHILE_PART;
         let saved = if self.may_spend { self.saved } else { 0 };
@@ -88,7 +89,9 @@ impl Compactor {
         self.tally.forced_bytes += moved_bytes as u64;
         if moved_bytes > 0 {
             self.links_are_stale = true;
-            if self.compacts_on_failure && !core::mem::replace(&mut plea.has_moved_blocks, true) {
+            // A request counts as one compaction, however many rounds it takes.
+            if self.compacts_on_failure && !plea.has_moved_blocks {
+                plea.has_moved_blocks = true;
                 self.tally.compactions += 1;
                 self.tally.forced_compactions += 1;
             }

@@ -8,11 +8,12 @@ use core::ops::Range;
 
 use super::slide::price_of_move;
 use crate::region::GRANULE;
-use crate::step::VISIT;
+use crate::step::BLOCK_LOOKUP;
 use crate::store::{Cargo, Lane, Plea, Stop, Store, Want};
 
 /// A block this many times the wanted hole is dearer to move than it is to start a new hole behind it.
 const DEAR_BLOCK: usize = 4;
+/// A block of up to about this size is never too dear.
 const CHEAP_BYTES: usize = 64 << 10;
 /// After passing over this many dear blocks, there is probably nothing cheaper.
 const MOST_PASSED_OVER: usize = 8;
@@ -28,6 +29,7 @@ pub(super) struct Search<'store> {
     effort: Effort,
 }
 
+/// What a search may spend and has spent, priced as a step's work is.
 struct Effort {
     limit: usize,
     work: usize,
@@ -42,11 +44,11 @@ impl Effort {
     }
 
     fn pass(&mut self, stop: Stop<'_>) {
-        self.work += VISIT;
+        self.work += BLOCK_LOOKUP;
         stop.pass();
     }
 
-    /// Gets a block out of the way, if that is allowed: to a hole that is `accepted`, or else down.
+    /// Gets a block out of the way, if that is allowed: to a hole whose offset `is_accepted`, or else down.
     fn shift(&mut self, stop: Stop<'_>, is_accepted: impl Fn(usize) -> bool) {
         let price = price_of_move(&stop);
         let may_move = self.moves_objects || stop.objects().0 == 0 || stop.cargo() == Cargo::Guest;
@@ -60,8 +62,15 @@ impl Effort {
             has_moved = stop.gap_bytes() > 0 || stop.packed_bytes() < stop.bytes();
             stop.slide();
         }
-        self.work += VISIT + if has_moved { price } else { 0 };
-        self.moved_bytes += if has_moved { bytes } else { 0 };
+        self.work += BLOCK_LOOKUP;
+        if has_moved {
+            self.count_move(price, bytes);
+        }
+    }
+
+    fn count_move(&mut self, price: usize, bytes: usize) {
+        self.work += price;
+        self.moved_bytes += bytes;
     }
 }
 
@@ -75,11 +84,12 @@ impl<'store> Search<'store> {
         (self.effort.work, self.effort.moved_bytes)
     }
 
-    /// Makes the request worth another try. The error is how much must be freed before another search is.
+    /// Moves blocks until the request is worth another try. If that fails, the error is how many bytes must be
+    /// freed before another search could do better.
     pub(super) fn serve(&mut self, plea: &mut Plea) -> Result<(), usize> {
         match plea.want {
             Want::Hole => self.open_hole(plea.bytes),
-            Want::Top => self.lower_top(plea.bytes).then_some(()).ok_or(plea.bytes),
+            Want::Top => self.lower_top(plea.bytes),
             Want::Growth { .. } => self.enlarge(plea),
         }
     }
@@ -92,13 +102,14 @@ impl<'store> Search<'store> {
     /// As [`Self::slide_all`], but it ends with the block at `offset`.
     fn slide_as_far_as(&mut self, offset: usize) {
         self.store.rewind(Lane::Rover);
-        while self.effort.can_pay(VISIT)
+        while self.effort.can_pay(BLOCK_LOOKUP)
             && let Some(stop) = self.store.stop(Lane::Rover).filter(|stop| stop.offset() <= offset)
         {
             self.effort.shift(stop, |_| false);
         }
     }
 
+    /// Gathers `bytes` in one piece, anywhere. The error is as for [`Self::serve`].
     fn open_hole(&mut self, bytes: usize) -> Result<(), usize> {
         let is_cut_up = self.store.leases() > 0 && self.effort.moves_objects;
         if bytes > self.store.spare_bytes() {
@@ -116,7 +127,7 @@ impl<'store> Search<'store> {
             if self.clear(stretch, bytes) {
                 return Ok(());
             }
-        } else if is_cut_up && self.effort.can_pay(VISIT) {
+        } else if is_cut_up && self.effort.can_pay(BLOCK_LOOKUP) {
             // No stretch is long enough, and no free changes that.
             return Err(usize::MAX);
         }
@@ -137,8 +148,11 @@ impl<'store> Search<'store> {
             if core::mem::take(&mut is_new_stretch) && skips_stretches {
                 self.skip_short_stretches(bytes);
             }
-            match self.store.stop(Lane::Rover) {
-                _ if !self.effort.can_pay(VISIT) => return false,
+            let stop = self.store.stop(Lane::Rover);
+            if !self.effort.can_pay(BLOCK_LOOKUP) {
+                return false;
+            }
+            match stop {
                 None if is_whole_lap => return false,
                 None => {
                     self.store.rewind(Lane::Rover);
@@ -170,7 +184,7 @@ impl<'store> Search<'store> {
     fn skip_short_stretches(&mut self, bytes: usize) {
         self.store.follow(Lane::Scout, Lane::Rover);
         let mut start = None;
-        while self.effort.can_pay(VISIT) {
+        while self.effort.can_pay(BLOCK_LOOKUP) {
             let Some(stop) = self.store.stop(Lane::Scout) else {
                 let end = self.store.top() + self.store.room_above_top();
                 if start.is_some_and(|start| end - start < bytes) {
@@ -199,7 +213,7 @@ impl<'store> Search<'store> {
                 best = Some((stretch, free));
             }
         };
-        while let Some(stop) = self.store.stop(Lane::Scout).filter(|_| self.effort.can_pay(VISIT)) {
+        while let Some(stop) = self.store.stop(Lane::Scout).filter(|_| self.effort.can_pay(BLOCK_LOOKUP)) {
             let first = *start.get_or_insert(stop.offset() - stop.gap_bytes());
             free += stop.gap_bytes();
             if stop.cargo() == Cargo::Pinned {
@@ -217,29 +231,30 @@ impl<'store> Search<'store> {
     fn clear(&mut self, stretch: Range<usize>, bytes: usize) -> bool {
         let top_is_outside = self.store.top() > stretch.end;
         self.store.approach(Lane::Scout, stretch.start);
-        while !self.store.has_room_for(bytes) && self.effort.can_pay(VISIT) {
+        while !self.store.has_room_for(bytes) && self.effort.can_pay(BLOCK_LOOKUP) {
             let Some(stop) = self.store.stop(Lane::Scout).filter(|stop| stop.offset() < stretch.end) else {
                 break;
             };
-            let (price, moved) = (price_of_move(&stop), stop.packed_bytes());
             if stop.offset() < stretch.start {
                 self.effort.pass(stop);
-            } else if let Err(stop) = if top_is_outside { stop.move_above_top() } else { Err(stop) } {
-                self.effort.shift(stop, |hole| !stretch.contains(&hole));
-            } else {
-                self.effort.work += VISIT + price;
-                self.effort.moved_bytes += moved;
+                continue;
+            }
+            let (price, moved_bytes) = (price_of_move(&stop), stop.packed_bytes());
+            let moved = if top_is_outside { stop.move_above_top() } else { Err(stop) };
+            match moved {
+                Ok(()) => self.effort.count_move(BLOCK_LOOKUP + price, moved_bytes),
+                Err(stop) => self.effort.shift(stop, |hole| !stretch.contains(&hole)),
             }
         }
         self.store.has_room_for(bytes)
     }
 
     /// Moves the last blocks into holes further down, or else slides holes up to them.
-    fn lower_top(&mut self, bytes: usize) -> bool {
+    fn lower_top(&mut self, bytes: usize) -> Result<(), usize> {
         let wanted = (self.store.used_bytes() / TOP_PART).min(self.store.spare_bytes() / 4).max(bytes);
         let floor = self.store.top().saturating_sub(wanted);
         self.store.approach(Lane::Scout, floor);
-        while let Some(stop) = self.store.stop(Lane::Scout).filter(|_| self.effort.can_pay(VISIT)) {
+        while let Some(stop) = self.store.stop(Lane::Scout).filter(|_| self.effort.can_pay(BLOCK_LOOKUP)) {
             match stop.offset() + stop.bytes() <= floor {
                 true => self.effort.pass(stop),
                 false => self.effort.shift(stop, |hole| hole < floor),
@@ -249,7 +264,7 @@ impl<'store> Search<'store> {
         if !is_served(self.store) {
             self.store.approach(Lane::Rover, floor);
         }
-        self.rove(AT_THE_TOP, is_served)
+        if self.rove(AT_THE_TOP, is_served) { Ok(()) } else { Err(bytes) }
     }
 
     /// Finds a hole for the whole block, if that is a small part of the free bytes, or else opens one after it.
@@ -257,7 +272,8 @@ impl<'store> Search<'store> {
         let spare = self.store.spare_bytes();
         let more = plea.added_bytes().min(spare / GRANULE * GRANULE);
         // Either of the first two searches can move the block, which only another attempt finds again.
-        if !core::mem::replace(&mut plea.has_closed_all_holes, true) {
+        if !plea.has_closed_all_holes {
+            plea.has_closed_all_holes = true;
             if plea.bytes <= spare / 2 || !self.effort.moves_objects {
                 plea.has_closed_all_holes = self.open_hole(plea.bytes).is_err();
             } else if self.open_hole_after(more, plea.least) {
@@ -272,14 +288,14 @@ impl<'store> Search<'store> {
         let may_fit_elsewhere = (spare / 2 + 1..=spare).contains(&plea.bytes);
         let is_served = (self.effort.moves_objects && self.open_hole_after(more, plea.least))
             || (may_fit_elsewhere && self.open_hole(plea.bytes).is_ok());
-        is_served.then_some(()).ok_or(more.max(GRANULE))
+        if is_served { Ok(()) } else { Err(more.max(GRANULE)) }
     }
 
     /// Whether the free bytes before the growing block, and from it up to a pinned one, are fewer than `bytes`.
     fn is_hemmed_in(&mut self, bytes: usize) -> bool {
         self.store.follow(Lane::Scout, Lane::Growing);
         let mut free = 0;
-        while free < bytes && self.effort.can_pay(VISIT) {
+        while free < bytes && self.effort.can_pay(BLOCK_LOOKUP) {
             let Some(stop) = self.store.stop(Lane::Scout) else {
                 return free + self.store.room_above_top() < bytes;
             };
@@ -315,7 +331,7 @@ impl<'store> Search<'store> {
                 Some(stop) if stop.gap_bytes() >= bytes || stop.cargo() == Cargo::Pinned => {
                     break (stop.offset() - stop.gap_bytes(), stop.gap_bytes());
                 }
-                Some(stop) if self.effort.can_pay(VISIT + price_of_move(&stop)) => {
+                Some(stop) if self.effort.can_pay(BLOCK_LOOKUP + price_of_move(&stop)) => {
                     self.effort.shift(stop, |_| false)
                 }
                 _ => return false,
@@ -328,8 +344,7 @@ impl<'store> Search<'store> {
             if !self.effort.can_pay(between) || !self.store.open_gap(Lane::Scout, gathered) {
                 return false;
             }
-            self.effort.work += between;
-            self.effort.moved_bytes += between;
+            self.effort.count_move(between, between);
         }
         gathered >= bytes
     }

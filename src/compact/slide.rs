@@ -1,7 +1,7 @@
 //! What a cycle does with one block: slides it down, or leaves it and notes the hole that this strands.
 
 use super::Compaction;
-use crate::step::{Admission, Meter, PICK, RETURNED_PER_BYTE, VISIT};
+use crate::step::{Admission, BLOCK_LOOKUP, Meter, PICK, RETURNED_PER_BYTE};
 use crate::store::{Cargo, Lane, Stop, Store};
 
 /// How many of the largest holes are tried, to fill those left in front of blocks that had to stay.
@@ -16,6 +16,7 @@ const LEAST_SLIDE_PART: usize = 4096;
 /// The holes that a cycle has had to leave behind it, and why.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Stranded {
+    /// The size of those holes.
     pub(super) bytes: usize,
     /// How many leases had ended when it first met one that was out.
     pub(super) leases_ended: Option<usize>,
@@ -38,7 +39,7 @@ pub(super) enum Progress {
 impl Stranded {
     /// Deals with the block at the cycle's lane.
     #[inline]
-    pub(super) fn visit(
+    pub(super) fn move_or_leave(
         &mut self,
         store: &mut Store,
         meter: &mut Meter,
@@ -49,7 +50,7 @@ impl Stranded {
         let (objects, object_bytes) = stop.objects();
         let is_in_place = stop.gap_bytes() == 0 && stop.packed_bytes() == stop.bytes();
         let price = price_of_move(&stop);
-        meter.spend(VISIT);
+        meter.spend(BLOCK_LOOKUP);
         if stop.cargo() == Cargo::Pinned {
             self.leases_ended.get_or_insert(leases_ended);
             return self.leave(stop, meter);
@@ -57,8 +58,13 @@ impl Stranded {
         if price > HUGE_BYTES && stop.gap_bytes() < price / LEAST_SLIDE_PART {
             return self.leave(stop, meter);
         }
+        if is_in_place && !self.fills_holes && self.bytes < stop.packed_bytes() {
+            // The block has nowhere to go, so this copies nothing and needs no admission.
+            stop.slide();
+            meter.mark_progress();
+            return Progress::Made;
+        }
         match meter.admit(price, stop.cargo() == Cargo::Shared) {
-            _ if is_in_place && !self.fills_holes && self.bytes < stop.packed_bytes() => stop.slide(),
             Admission::NextStep => return Progress::Paused,
             Admission::Never if is_in_place => stop.pass(),
             Admission::Never => {
@@ -70,20 +76,13 @@ impl Stranded {
                 return progress;
             }
             Admission::Now => {
-                let (offset, bytes, mut has_moved) = (stop.offset(), stop.packed_bytes(), !is_in_place);
-                if self.fills_holes {
-                    match stop.move_to_hole(|_| true) {
-                        Ok(()) => has_moved = true,
-                        Err(stop) => stop.slide(),
+                let has_moved = match self.fill_a_hole(stop) {
+                    Ok(()) => true,
+                    Err(stop) => {
+                        stop.slide();
+                        !is_in_place
                     }
-                } else if self.bytes < bytes {
-                    stop.slide();
-                } else {
-                    match stop.move_to_large_hole(BACKFILL_CANDIDATES, |hole| hole < offset) {
-                        Ok(()) => (self.bytes, has_moved) = (self.bytes.saturating_sub(bytes), true),
-                        Err(stop) => stop.slide(),
-                    }
-                }
+                };
                 if has_moved {
                     report.count_moves(objects, object_bytes);
                     meter.spend(price);
@@ -92,6 +91,22 @@ impl Stranded {
         }
         meter.mark_progress();
         Progress::Made
+    }
+
+    /// Moves a block into a hole that the cycle has left behind, or into any if it `fills_holes`. Hands the
+    /// block back if none fits.
+    #[inline]
+    fn fill_a_hole<'store>(&mut self, stop: Stop<'store>) -> Result<(), Stop<'store>> {
+        if self.fills_holes {
+            return stop.move_to_hole(|_| true);
+        }
+        let (offset, bytes) = (stop.offset(), stop.packed_bytes());
+        if self.bytes < bytes {
+            return Err(stop);
+        }
+        stop.move_to_large_hole(BACKFILL_CANDIDATES, |hole| hole < offset)?;
+        self.bytes -= bytes;
+        Ok(())
     }
 
     /// Leaves a block where it is, and gives the system the pages of the hole before it.
