@@ -161,7 +161,10 @@ impl HeapBuilder {
             .budget
             .or(buffer_len)
             .ok_or(Error::Settings { problem: "a heap needs a budget or a buffer" })?;
-        let max = buffer_len.filter(|_| self.budget.is_some()).unwrap_or(usize::MAX).min(Heap::MAX_BUDGET);
+        let max = match (self.budget, buffer_len) {
+            (Some(_), Some(len)) => len.min(Heap::MAX_BUDGET),
+            _ => Heap::MAX_BUDGET,
+        };
         if !(Heap::MIN_BUDGET..=max).contains(&budget) {
             return Err(Error::Budget { budget, min: Heap::MIN_BUDGET, max });
         }

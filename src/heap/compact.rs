@@ -125,6 +125,7 @@ impl Heap {
     }
 }
 
+/// The figures that a [`Schedule`](crate::Schedule) decides by.
 pub(crate) struct Outlook {
     /// What a cycle would reclaim or give back to the system.
     pub(crate) waste: usize,

@@ -9,7 +9,7 @@ use crate::inspect::Recording;
 use crate::inspect::{self, Census, Description, LeakCheck, LeakedCycles, Map, Path, Tally};
 use crate::reference::AnyHandle;
 use crate::reflect::ReferenceKind;
-use crate::store::{Roots, Stage};
+use crate::store::Roots;
 
 impl Heap {
     /// Counts objects and bytes by type and by group, in one pass over the handle table.
@@ -152,9 +152,7 @@ impl Heap {
     /// ```
     pub fn leaked_cycles(&mut self) -> LeakedCycles {
         // A sweep hides whatever the marking has not reached, leaks included.
-        if self.store.stage() == Stage::Sweeping {
-            self.settle_collection();
-        }
+        self.finish_sweep();
         self.reclaim();
         LeakedCycles::find(&self.store)
     }

@@ -6,7 +6,7 @@ use crate::collect::Collection;
 use crate::error::Error;
 use crate::reference::{AnyHandle, Reference, ShortHandle};
 use crate::step::StepLimit;
-use crate::store::{Referent, Roots};
+use crate::store::{Referent, Roots, Stage};
 
 impl Heap {
     /// Leaves the object to [`collect`](Self::collect), which frees it once it is unreachable.
@@ -86,6 +86,13 @@ impl Heap {
     /// Leaves no cycle of steps under way.
     pub(super) fn settle_collection(&mut self) {
         self.collector.settle(&mut self.store);
+    }
+
+    /// Frees the objects that a collection has condemned. One that is still marking goes on.
+    pub(super) fn finish_sweep(&mut self) {
+        if self.store.stage() == Stage::Sweeping {
+            self.settle_collection();
+        }
     }
 
     /// Counts memory that a managed object has taken outside the heap, as in a `Vec`, towards the next

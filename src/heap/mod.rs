@@ -86,7 +86,8 @@ pub struct Heap {
     room: RoomMaker,
     collector: Collector,
     id: u32,
-    /// Shared by the views while the heap is split. It is not atomic here, so that a `&Heap` stays read-only.
+    /// The lock that the views share while the heap is split. Only they treat it as an atomic, so that a `Heap`
+    /// has no interior mutability.
     views_lock: bool,
 }
 

@@ -125,7 +125,7 @@ impl Heap {
     ) -> Result<&mut T, Error> {
         let mut object =
             self.object_mut(reference).ok_or_else(|| self.why_unreachable(reference.any(), T::INFO))?;
-        // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
+        // SAFETY: LIVE puts the object there, and STILL keeps it while the heap is borrowed mutably.
         Ok(unsafe { object.as_mut() })
     }
 
@@ -228,7 +228,7 @@ impl<R: Reference<Target: Referent>> IndexMut<R> for Heap {
     #[track_caller]
     fn index_mut(&mut self, reference: R) -> &mut R::Target {
         match self.object_mut(reference) {
-            // SAFETY: LIVE puts the object there, and the heap is borrowed mutably.
+            // SAFETY: LIVE puts the object there, and STILL keeps it while the heap is borrowed mutably.
             Some(mut object) => unsafe { object.as_mut() },
             None => self.panic_unreachable(reference.any(), R::Target::INFO),
         }

@@ -112,17 +112,21 @@ impl Heap {
     #[inline]
     pub fn alloc_in<T: Object>(&mut self, group: Group, value: T) -> Result<Handle<T>, AllocError<T>> {
         /// Sets the group back, also if making room runs a `Drop` that panics.
-        struct Visit<'heap>(&'heap mut Heap, Group);
+        struct InGroup<'heap> {
+            heap: &'heap mut Heap,
+            before: Group,
+        }
 
-        impl Drop for Visit<'_> {
+        impl Drop for InGroup<'_> {
             #[inline]
             fn drop(&mut self) {
-                self.0.set_group(self.1);
+                self.heap.set_group(self.before);
             }
         }
 
         let before = self.set_group(group);
-        Visit(self, before).0.alloc(value)
+        let guard = InGroup { heap: self, before };
+        guard.heap.alloc(value)
     }
 
     /// Caps what the objects of `group` occupy: their slots, bodies and spare capacity, and 4 B each.

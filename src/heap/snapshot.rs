@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::{Heap, Schema};
 use crate::error::Error;
-use crate::store::{Image, Stage};
+use crate::store::Image;
 
 /// A copy of a heap's objects and handles, in ordinary memory outside its budget.
 ///
@@ -60,6 +60,7 @@ impl Heap {
     ///
     /// See [`Snapshot`] for an example.
     pub fn snapshot(&mut self, snapshot: &mut Snapshot) -> Result<(), Error> {
+        // No copy may hold a condemned object.
         self.finish_sweep();
         // SAFETY: a schema keeps each copier under the id of the type that it was made for.
         unsafe { self.store.capture(&mut snapshot.image, |info| snapshot.schema.copier_of(info)) }
@@ -90,12 +91,5 @@ impl Heap {
             self.room.compactor.outdate_links();
         }
         Ok(())
-    }
-
-    /// Frees the objects that a collection has condemned, which no copy may hold. Marking goes on.
-    pub(super) fn finish_sweep(&mut self) {
-        if self.store.stage() == Stage::Sweeping {
-            self.settle_collection();
-        }
     }
 }

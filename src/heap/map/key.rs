@@ -66,7 +66,7 @@ impl Reader for NoObjects {
 /// # Ok::<(), snugheap::Error>(())
 /// ```
 pub trait MapKey<K = Self> {
-    /// If not, a change to the map need not look the map up twice.
+    /// Whether hashing or comparing reads the heap. If not, a change to the map reaches the map only once.
     #[doc(hidden)]
     const READS_OBJECTS: bool = true;
 
@@ -202,8 +202,15 @@ impl<K, V> Map<K, V> {
 
     #[inline(always)]
     pub(super) fn look_up<Q: MapKey<K> + ?Sized>(&self, key: &Q, objects: &impl Reader) -> Lookup {
+        let digest = self.digest_of(key, objects);
+        self.search(digest, |stored| key.matches(stored, objects)).ok_or(digest)
+    }
+
+    /// The hash of `key` under this map's secret, as an entry keeps it.
+    #[inline(always)]
+    pub(in crate::heap) fn digest_of<Q: MapKey<K> + ?Sized>(&self, key: &Q, objects: &impl Reader) -> u32 {
         let mut hasher = self.secret().hasher();
         key.hash_key(objects, &mut hasher);
-        self.search(hasher.digest(), |stored| key.matches(stored, objects)).ok_or(hasher.digest())
+        hasher.digest()
     }
 }

@@ -9,7 +9,7 @@ use serde::de::{DeserializeOwned, Deserializer, SeqAccess, Visitor};
 use serde::{Serialize, Serializer};
 
 use crate::error::{BrokenRule, Error, require};
-use crate::heap::{Heap, MapKey};
+use crate::heap::{Heap, MapKey, Schema};
 use crate::map::Map;
 use crate::reference::{AnyHandle, Handle};
 use crate::reflect::Object;
@@ -135,13 +135,9 @@ where
 
     /// Hashes the keys, which may read other objects, and lets the map fill its capacity.
     fn finish(heap: &mut Heap, handle: Handle<Self>) -> Result<(), BrokenRule> {
-        let (map, mut by_digest) = (&heap[handle], Vec::new());
+        let map = &heap[handle];
         let (len, secret) = (map.len(), map.secret());
-        for (key, _) in map.iter() {
-            let mut hasher = secret.hasher();
-            key.hash_key(heap, &mut hasher);
-            by_digest.push((hasher.digest(), key));
-        }
+        let mut by_digest: Vec<_> = map.iter().map(|(key, _)| (map.digest_of(key, &*heap), key)).collect();
         let digests: Vec<_> = by_digest.iter().map(|&(digest, _)| digest).collect();
         by_digest.sort_by_key(|&(digest, _)| digest);
         let equal =
@@ -164,7 +160,12 @@ where
 
 /// Reads a sequence, and stops once it cannot fit. It does not trust the length that the input claims.
 fn read_items<T: DeserializeOwned>(input: Input<'_, '_>, draft: &Draft) -> Result<Vec<T>, Unread> {
-    struct Items<'a, T>(&'a Draft, &'a mut Result<(), Error>, PhantomData<T>);
+    struct Items<'a, T> {
+        draft: &'a Draft,
+        /// Carries the draft's refusal past the format, which can pass on only errors of its own.
+        fits: &'a mut Result<(), Error>,
+        item: PhantomData<T>,
+    }
 
     impl<'de, T: DeserializeOwned> Visitor<'de> for Items<'_, T> {
         type Value = Vec<T>;
@@ -177,16 +178,17 @@ fn read_items<T: DeserializeOwned>(input: Input<'_, '_>, draft: &Draft) -> Resul
             let mut items = Vec::new();
             while let Some(item) = sequence.next_element()? {
                 items.push(item);
-                *self.1 = self.0.check_len(items.len(), size_of::<T>());
-                self.1.as_ref().map_err(serde::de::Error::custom)?;
+                *self.fits = self.draft.check_len(items.len(), size_of::<T>());
+                self.fits.as_ref().map_err(serde::de::Error::custom)?;
             }
             Ok(items)
         }
     }
 
     let mut fits = Ok(());
-    let items = input.deserialize_seq(Items(draft, &mut fits, PhantomData));
-    fits.map_err(Unread::Room).and(items.map_err(Unread::Value))
+    let items = input.deserialize_seq(Items { draft, fits: &mut fits, item: PhantomData });
+    fits.map_err(Unread::Room)?;
+    items.map_err(Unread::Value)
 }
 
 /// # Safety
@@ -200,6 +202,27 @@ unsafe fn add_items<T>(draft: &mut Draft, mut items: Vec<T>) -> Result<(), Unrea
         })
     }
     .map_err(Unread::Room)
+}
+
+/// Finds the codecs of a heap's objects. Those of one type come together, so it remembers the last.
+pub(super) struct CodecFinder<'schema> {
+    schema: &'schema Schema,
+    last: Option<&'schema Codec>,
+}
+
+impl<'schema> CodecFinder<'schema> {
+    pub(super) fn new(schema: &'schema Schema) -> Self {
+        Self { schema, last: None }
+    }
+
+    /// The object is live, and its type is in the schema.
+    pub(super) fn of(&mut self, heap: &Heap, handle: AnyHandle) -> &'schema Codec {
+        let info = heap.store.alive(handle, None).expect("an outline lists live objects").info();
+        if self.last.is_none_or(|codec| codec.info().id != info.id) {
+            self.last = self.schema.codec_of(info);
+        }
+        self.last.expect("the type of each object in an outline has a codec")
+    }
 }
 
 /// One type of a schema, under one name.

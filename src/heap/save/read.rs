@@ -6,7 +6,7 @@ use core::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
 
-use super::codec::Unread;
+use super::codec::{CodecFinder, Unread};
 use super::error::Aside;
 use super::{Codec, FIELDS, STRUCT_NAME, SaveError, VERSION};
 use crate::collect::Collector;
@@ -38,11 +38,9 @@ impl HeapBuilder {
         let Loading { mut heap, outline, draft, .. } =
             deserializer.deserialize_struct(STRUCT_NAME, &FIELDS, reader).map_err(|error| aside.or(error))?;
         heap.store.load(draft)?;
-        let mut last: Option<&Codec> = None;
+        let mut codecs = CodecFinder::new(schema);
         for handle in outline.handles() {
-            let info = heap.store.alive(handle, None).expect("the object has been loaded").info();
-            last = last.filter(|codec| codec.info().id == info.id).or_else(|| schema.codec_of(info));
-            last.expect("the object was read by a codec").finish(&mut heap, handle)?;
+            codecs.of(&heap, handle).finish(&mut heap, handle)?;
         }
         heap.collector = Collector::new(&heap.store);
         heap.room.compactor.outdate_links();
@@ -88,7 +86,8 @@ impl<'schema, E> SaveReader<'schema, '_, E> {
         let outline = fields.next(heap, core::marker::PhantomData)?;
         let mut loading = self.begin(outline).map_err(|error| F::Error::custom(aside.put(error)))?;
         fields.next(objects, ObjectsReader { loading: &mut loading, aside })?;
-        fields.end().map(|()| loading)
+        fields.end()?;
+        Ok(loading)
     }
 }
 
@@ -195,8 +194,8 @@ impl<'de, E> DeserializeSeed<'de> for ObjectReader<'_, '_, E> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        let (Loading { draft, codecs, .. }, stop) =
-            (self.loading, |error| D::Error::custom(self.aside.put(error)));
+        let Loading { draft, codecs, .. } = self.loading;
+        let stop = |error| D::Error::custom(self.aside.put(error));
         let codec = draft.next().and_then(|listed_type| codecs[listed_type]);
         let codec = codec.ok_or_else(|| stop(SaveError::from(BrokenRule(ONE_VALUE_EACH))))?;
         // SAFETY: the draft was made with the shells of these codecs.

@@ -5,6 +5,7 @@ use alloc::string::ToString;
 use serde::ser::{Error as _, SerializeSeq, SerializeStruct};
 use serde::{Serialize, Serializer};
 
+use super::codec::CodecFinder;
 use super::error::Aside;
 use super::{Codec, FIELDS, STRUCT_NAME, SaveError, VERSION};
 use crate::heap::{Heap, Schema};
@@ -68,12 +69,9 @@ struct Objects<'a, E> {
 impl<E> Serialize for Objects<'_, E> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut sequence = serializer.serialize_seq(Some(self.outline.handles().count()))?;
-        let mut last: Option<&Codec> = None;
+        let mut codecs = CodecFinder::new(self.schema);
         for handle in self.outline.handles() {
-            let info = self.heap.store.alive(handle, None).expect("the outline is current").info();
-            last = last.filter(|codec| codec.info().id == info.id).or_else(|| self.schema.codec_of(info));
-            let codec = last.expect("the outline has a name for each object's type");
-            self.write_one(codec, handle, &mut sequence)?;
+            self.write_one(codecs.of(self.heap, handle), handle, &mut sequence)?;
         }
         sequence.end()
     }
