@@ -11,7 +11,7 @@ impl<K: Clone, V: Clone> Map<K, V> {
     /// # Safety
     /// `first` is vacant memory for as many items as this map has.
     pub(crate) unsafe fn clone_to(&self, first: NonNull<Item<K, V>>) {
-        // SAFETY: the caller's promise. What follows the entries is plain bytes.
+        // SAFETY: the caller's promise. By VACANT, what follows the entries is plain bytes.
         unsafe {
             let mut filling = Filling::at(first);
             for (item, (key, value)) in self.0.iter().zip(self.iter()) {

@@ -18,7 +18,7 @@ pub(super) const TAKEN: Tag = 1 << 14;
 
 #[inline(always)]
 pub(super) fn tag_of(hash: u32) -> Tag {
-    TAKEN | hash as Tag & (TAKEN - 1)
+    TAKEN | (hash as Tag & (TAKEN - 1))
 }
 
 /// Some buckets of a group, as two bits for each.

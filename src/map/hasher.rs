@@ -98,9 +98,9 @@ impl Hasher for MapHasher {
             rest = after;
         }
         // The two ends overlap, and cover the last 16 bytes or fewer. The length tells the overlaps apart.
-        if let Some((first, last)) = rest.first_chunk().zip(rest.last_chunk()) {
+        if let (Some(first), Some(last)) = (rest.first_chunk::<8>(), rest.last_chunk::<8>()) {
             self.absorb(u64::from_le_bytes(*first), u64::from_le_bytes(*last));
-        } else if let Some((first, last)) = rest.first_chunk().zip(rest.last_chunk()) {
+        } else if let (Some(first), Some(last)) = (rest.first_chunk::<4>(), rest.last_chunk::<4>()) {
             self.absorb(u32::from_le_bytes(*first).into(), u32::from_le_bytes(*last).into());
         } else {
             self.absorb(rest.iter().fold(0, |word, &byte| word << 8 | u64::from(byte)), 0);

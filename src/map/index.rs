@@ -20,7 +20,7 @@ use crate::hint::{cold, prefetch};
 const ENTRIES_PER_GROUP: usize = WIDTH / 2;
 const POSITION_BYTES: usize = size_of::<u32>();
 const GROUP_BYTES: usize = size_of::<Tags>() + WIDTH * POSITION_BYTES;
-/// Keeps the top bit of every figure clear.
+/// Keeps the top bit of every position and of the header's figures clear, as VACANT needs.
 pub(super) const MAX_CAPACITY: usize = 1 << 29;
 
 #[derive(Clone, Copy)]
@@ -102,13 +102,13 @@ impl Index {
     pub(super) fn find(self, hash: u32, mut is_sought: impl FnMut(usize) -> bool) -> Option<(usize, usize)> {
         let mut group = self.first_group(hash);
         loop {
-            // SAFETY: the group is one of this index.
+            // SAFETY: WHOLE, and the group is one of this index.
             let tags = unsafe { self.tags_at(group) };
             let mut candidates = group::matching(tags, group::tag_of(hash));
             while let Some(in_group) = candidates.first() {
-                // Where hits are the rule, the processor gets here before the tags do.
+                // Where hits are the rule, the branch is predicted, so this fetch overlaps that of the tags.
                 prefetch(self.positions.as_ptr().wrapping_add(group + 1).cast());
-                // SAFETY: a bucket with an entry's tag has a position.
+                // SAFETY: by WHOLE a bucket with an entry's tag has a position.
                 let position = unsafe { self.positions.add(group).add(in_group).read() } as usize;
                 if is_sought(position) {
                     return Some((group + in_group, position));
@@ -178,7 +178,9 @@ impl Index {
                     cold();
                     group = self.next_group(group);
                 }
-                let bucket = group + usize::from(counter_of(group).replace(counter_of(group).read() + 1));
+                let entries = counter_of(group).read();
+                counter_of(group).write(entries + 1);
+                let bucket = group + usize::from(entries);
                 self.tags.add(bucket).write(group::tag_of(hash));
                 self.set_position(bucket, position);
             }

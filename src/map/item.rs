@@ -46,7 +46,7 @@ impl<K, V> Item<K, V> {
     pub(super) fn take(&mut self) -> Option<(K, V)> {
         self.entry()?;
         self.digest = 0;
-        // SAFETY: the item was an entry, and no longer is.
+        // SAFETY: by VACANT the item was an entry, and it no longer is.
         Some(unsafe { (self.key.assume_init_read(), self.value.assume_init_read()) })
     }
 }

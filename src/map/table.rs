@@ -73,7 +73,7 @@ impl<K, V> Map<K, V> {
             return Err((key, value));
         }
         let parts = self.parts_mut();
-        // SAFETY: there is capacity, so the item is unused and the index has room.
+        // SAFETY: there is capacity, so by WHOLE the item is unused and the index has room.
         unsafe {
             parts.index.add(digest, len);
             parts.first.add(len).write(Item::new(digest, key, value));

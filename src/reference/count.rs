@@ -23,12 +23,14 @@ use crate::memory::Backing;
 const TOO_MANY_OWNERS: u32 = 3 << 27;
 /// The collector is counting the owners that it meets. The low bits hold the owners, and that tally is above.
 const TALLIED: u32 = 1 << 30;
+/// What each owner that the collector meets adds to a tallied count.
 const ONE_SEEN: u32 = 1 << 15;
 /// Larger counts are not tallied. It leaves room for racing threads to add owners.
 const MOST_TALLIED: u32 = ONE_SEEN / 2;
 /// The count reached zero, and the other bits name the next count in the queue.
 const QUEUED: u32 = 1 << 31;
 
+/// In place of a count's number: the queue ends here.
 const END: u32 = QUEUED - 1;
 /// In place of a queue: the heap is gone.
 const CLOSED: u32 = u32::MAX;
@@ -74,7 +76,7 @@ impl Shared {
 
     /// The number of a queue's first count, which stays on it.
     pub(crate) fn first_queued(&self, queue: Queue) -> Option<u32> {
-        Some(self.queues[queue as usize].load(Acquire)).filter(|&first| first != END)
+        unless_end(self.queues[queue as usize].load(Acquire))
     }
 
     /// Empties a queue and returns the number of its first count. [`Count::next_queued`] leads to the rest.
@@ -94,12 +96,11 @@ impl Shared {
         open_counts: usize,
     ) -> [Option<u32>; 2] {
         let shared = shared.as_ptr();
-        // SAFETY: the heap keeps it mapped, and others read these fields only after they see `CLOSED`.
+        // SAFETY: KEPT, and others read these fields only after they see `CLOSED`.
         unsafe {
             (&raw mut (*shared).backing).write(MaybeUninit::new(backing));
             (*shared).open_counts.store(open_counts + 1, Relaxed);
-            [0, 1]
-                .map(|queue| Some((*shared).queues[queue].swap(CLOSED, AcqRel)).filter(|&first| first != END))
+            [0, 1].map(|queue| unless_end((*shared).queues[queue].swap(CLOSED, AcqRel)))
         }
     }
 
@@ -109,7 +110,7 @@ impl Shared {
     /// The caller has those holds, and does not use the arena again.
     pub(crate) unsafe fn let_go(shared: NonNull<Self>, holds: usize) {
         let shared = shared.as_ptr();
-        // SAFETY: the holds keep it mapped until the subtraction; after the last nobody else looks.
+        // SAFETY: KEPT lasts through the holds until the subtraction; after the last nobody else looks.
         unsafe {
             if (*shared).open_counts.fetch_sub(holds, AcqRel) == holds {
                 drop((&raw const (*shared).backing).read().assume_init());
@@ -156,7 +157,7 @@ impl Count {
     /// The rack is writable and the count is not open.
     #[inline]
     pub(crate) unsafe fn open(self) {
-        // SAFETY: nobody else uses a count that is not open.
+        // SAFETY: by HELD nobody else uses a count that is not open.
         unsafe { self.memory().write(AtomicU32::new(1)) }
     }
 
@@ -170,6 +171,7 @@ impl Count {
     /// Adds an owner beside the caller, who is one.
     #[inline]
     pub(super) unsafe fn add_owner(self) {
+        /// The count was either too large, and the owner is refused, or tallied, and the tally is cancelled.
         #[cold]
         fn recover(word: &AtomicU32, before: u32) {
             if before & TALLIED == 0 {
@@ -251,7 +253,7 @@ impl Count {
     #[inline]
     pub(crate) unsafe fn next_queued(self) -> Option<u32> {
         // SAFETY: HELD.
-        Some(unsafe { self.word() }.load(Relaxed) & !QUEUED).filter(|&next| next != END)
+        unless_end(unsafe { self.word() }.load(Relaxed) & !QUEUED)
     }
 
     /// The count's bytes, which are free for other uses while it is not open.
@@ -263,6 +265,7 @@ impl Count {
         unsafe { NonNull::new_unchecked(self.rack.as_ptr().wrapping_byte_add(offset).cast()) }
     }
 
+    /// Queues a count that has reached zero. If the heap is gone, gives up its hold on the arena instead.
     unsafe fn enqueue(self, queue: Queue) {
         fence(Acquire);
         // SAFETY: KEPT holds until the exchange succeeds or the hold is given up; nothing follows either.
@@ -292,6 +295,11 @@ impl Count {
         // SAFETY: KEPT, and `open` initialised it.
         unsafe { self.memory().as_ref() }
     }
+}
+
+#[inline]
+fn unless_end(number: u32) -> Option<u32> {
+    if number == END { None } else { Some(number) }
 }
 
 #[inline]

@@ -73,7 +73,8 @@ impl AnyHandle {
         (self.key_bits() >> 32) as u32
     }
 
-    /// Whether this handle, or the short one that it shows to a visitor, is of an object with `generation`.
+    /// Whether this names the object of its slot that has `generation`. Unlike a comparison, it also accepts
+    /// the handle that a [`ShortHandle`](super::ShortHandle) shows to a visitor.
     #[inline(always)]
     pub(crate) fn stands_for(self, generation: u32) -> bool {
         self.generation() == generation || self.generation() == super::short::shown_generation(generation)

@@ -4,6 +4,8 @@
 //! tells the lease to drop the object.
 //!
 //! LENT: while that count has an owner, the heap does not read, move or drop the object.
+//!
+//! KEPT and HELD are the invariants of [`Count`].
 
 use core::fmt;
 use core::marker::PhantomData;

@@ -66,10 +66,12 @@ impl ShortHandle {
     }
 }
 
-/// What a short handle keeps of a generation. It ends in 01, where every object's ends in 11.
+/// What a short handle keeps of a generation. It ends in the bits 01, where every object's ends in 11, so an
+/// ordinary access refuses it.
 #[inline(always)]
 pub(super) fn shown_generation(generation: u32) -> u32 {
-    generation & ((1 << GENERATION_BITS) - 1) << 2 | 1
+    const KEPT_BITS: u32 = ((1 << GENERATION_BITS) - 1) << 2;
+    (generation & KEPT_BITS) | 1
 }
 
 impl From<AnyHandle> for ShortHandle {

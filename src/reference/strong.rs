@@ -1,4 +1,6 @@
 //! The counted owner.
+//!
+//! HELD is an invariant of [`Count`].
 
 use core::marker::PhantomData;
 use core::ptr::NonNull;

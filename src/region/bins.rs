@@ -34,8 +34,10 @@ impl Bin {
 
     #[inline]
     const fn computed(granules: u32) -> Self {
-        let shift = ((granules & (u32::MAX >> 1)) | 1 << SPLIT_BITS).ilog2() - SPLIT_BITS;
-        Self(((shift << SPLIT_BITS) + ((granules & (u32::MAX >> 1)) >> shift)) as usize)
+        // The top bit is clear already. Clearing it keeps the bin below `BIN_COUNT` for any number.
+        let granules = granules & (u32::MAX >> 1);
+        let shift = (granules | 1 << SPLIT_BITS).ilog2() - SPLIT_BITS;
+        Self(((shift << SPLIT_BITS) + (granules >> shift)) as usize)
     }
 
     #[inline]

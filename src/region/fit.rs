@@ -6,7 +6,7 @@ use core::num::NonZeroU32;
 use core::ptr::NonNull;
 
 use super::block::granules;
-use super::{AFTER_HOLE, Bin, Bins, Block, GRANULE, Region};
+use super::{AFTER_HOLE, Bin, Block, GRANULE, Region};
 
 /// Which free block a [`FreeList`](crate::fixed::FreeList) picks for a request.
 /// [`with_fit`](crate::fixed::FreeList::with_fit) has an example.
@@ -24,11 +24,7 @@ pub enum Fit {
 
 impl Region {
     /// A region with no base and no room, for a constant, which cannot know its buffer's alignment.
-    pub(crate) const UNPLACED: Self = {
-        let first = Block(NonZeroU32::MIN);
-        let base = NonNull::dangling();
-        Self { base, first, top: first, limit: first, high_water: first, hole_bytes: 0, bins: Bins::EMPTY }
-    };
+    pub(crate) const UNPLACED: Self = Self::empty(NonNull::dangling(), Block(NonZeroU32::MIN));
 
     /// The block whose payload is at this address.
     ///
@@ -36,7 +32,7 @@ impl Region {
     /// There is one.
     #[inline]
     pub(crate) unsafe fn block_at(&self, payload: NonNull<u8>) -> Block {
-        // SAFETY: every block lies above the base.
+        // SAFETY: the caller's promise, and by TILED every block lies above the base.
         unsafe { Block::numbered(granules(payload.addr().get() - self.base.addr().get())) }
     }
 
@@ -50,7 +46,7 @@ impl Region {
     /// only: the best if it happens to suit, or else one that suits wherever it lies. Constant time.
     #[inline]
     pub(crate) fn allocate_aligned(&mut self, bytes: usize, align: usize) -> Option<Block> {
-        // SAFETY: `find_head` gives the head of that bin, and either way it has room for the skip too.
+        // SAFETY: MERGED: `find_head` gives the hole that heads that bin. Either has room for the skip too.
         unsafe {
             let best = self.find_head(bytes)?;
             let suits = self.size(best.1) - bytes >= self.skip_at(best.1, align);
@@ -67,7 +63,7 @@ impl Region {
     /// For [`Fit::Best`] this is what is left to try once the constant-time calls have found no hole.
     pub(crate) fn allocate_by(&mut self, fit: Fit, bytes: usize, align: usize) -> Option<Block> {
         let fits = |&spot: &Block| {
-            // SAFETY: every candidate below is a spot.
+            // SAFETY: each candidate below is `top` or comes from a list, which holds holes by MERGED.
             let room = unsafe { self.room_at(spot) };
             room.checked_sub(bytes).is_some_and(|spare| spare >= self.skip_at(spot, align))
         };
@@ -76,13 +72,15 @@ impl Region {
         let spot = match fit {
             Fit::Best => top.or_else(|| holes().next()),
             Fit::First => holes().min().or(top),
-            Fit::Worst => (self.large_holes().next().filter(fits).into_iter().chain(top))
-                // SAFETY: both are spots.
-                .max_by_key(|&spot| unsafe { self.room_at(spot) })
-                .or_else(|| holes().next()),
+            Fit::Worst => {
+                let candidates = [self.large_holes().next().filter(fits), top].into_iter().flatten();
+                // SAFETY: one is a hole by MERGED, and the other is `top`.
+                candidates.max_by_key(|&spot| unsafe { self.room_at(spot) }).or_else(|| holes().next())
+            }
         }?;
         let skip = self.skip_at(spot, align);
-        // SAFETY: the spot has room for the block and for what its alignment skips.
+        // SAFETY: the spot has room for the block and for what its alignment skips, and by MERGED no hole lies
+        // before it.
         unsafe {
             let taken = if spot == self.top {
                 self.extend(skip + bytes, 0)?
@@ -145,6 +143,7 @@ impl Region {
         if spot == self.top { self.untouched_bytes() } else { unsafe { self.size(spot) } }
     }
 
+    /// How many bytes at the start of a spot lie before the first payload that has this alignment.
     #[inline]
     fn skip_at(&self, spot: Block, align: usize) -> usize {
         self.payload(spot).addr().get().wrapping_neg() & (align - 1)

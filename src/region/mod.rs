@@ -61,7 +61,10 @@ impl Region {
     ///
     /// `base` and `first` are multiples of [`GRANULE`], and `first` is not zero.
     pub(crate) fn new(base: NonNull<u8>, first: usize) -> Self {
-        let first = Block::at(first);
+        Self::empty(base, Block::at(first))
+    }
+
+    const fn empty(base: NonNull<u8>, first: Block) -> Self {
         Self { base, first, top: first, limit: first, high_water: first, hole_bytes: 0, bins: Bins::EMPTY }
     }
 
@@ -158,7 +161,7 @@ impl Region {
 
     /// Every block from the lowest up, holes too.
     pub(crate) fn blocks(&self) -> impl Iterator<Item = Block> {
-        // SAFETY: `first` is a block, or `top`.
+        // SAFETY: by TILED `first` is a block, or `top`.
         unsafe { self.blocks_from(self.first) }
     }
 
@@ -195,7 +198,7 @@ impl Region {
     }
 
     /// Searches the holes that [`Self::find_hole`] passes over, which are of nearly the same size, and puts
-    /// one that fits where that looks. Walks one list.
+    /// one that fits at the head of its list, where `find_hole` looks. Returns whether there is one.
     pub(crate) fn promote_close_hole(&mut self, bytes: usize) -> bool {
         if bytes > self.hole_bytes {
             return false;
@@ -203,12 +206,11 @@ impl Region {
         // SAFETY: MERGED: the lists hold holes, and this one goes back on its own.
         unsafe {
             let found = self.holes_in(Bin::of(granules(bytes))).find(|&hole| self.size(hole) >= bytes);
-            found.inspect(|&hole| {
-                self.unlist(hole);
-                self.list(hole, self.granules_of(hole));
-            })
+            let Some(hole) = found else { return false };
+            self.unlist(hole);
+            self.list(hole, self.granules_of(hole));
         }
-        .is_some()
+        true
     }
 
     /// One hole from each bin in use, the largest first.
@@ -227,7 +229,7 @@ impl Region {
     #[inline]
     pub(crate) fn allocate(&mut self, bytes: usize, tag: u32) -> Option<Block> {
         match self.find_head(bytes) {
-            // SAFETY: `find_head` gives the head of that bin, and it fits.
+            // SAFETY: `find_head` gives the head of that bin, which is a hole by MERGED, and it fits.
             Some((bin, hole)) => Some(unsafe { self.carve_head(bin, hole, bytes, tag) }),
             None => self.extend(bytes, tag),
         }
@@ -261,8 +263,11 @@ impl Region {
     #[inline]
     pub(crate) fn extend(&mut self, bytes: usize, tag: u32) -> Option<Block> {
         let block = self.top;
+        if !self.raise_top(bytes) {
+            return None;
+        }
         // SAFETY: the header lies in the bytes that `raise_top` just took, below the limit (OWNED).
-        self.raise_top(bytes).then(|| unsafe { self.write_header(block, granules(bytes), tag) })?;
+        unsafe { self.write_header(block, granules(bytes), tag) };
         Some(block)
     }
 
@@ -285,6 +290,7 @@ impl Region {
         }
     }
 
+    /// Frees a used block of `size` granules, and merges it with the holes or the untouched space beside it.
     #[inline]
     unsafe fn merge_away(&mut self, used: Block, size: u32) {
         // SAFETY: TILED finds both neighbours; absorbing those that are holes keeps MERGED.
@@ -417,10 +423,11 @@ impl Region {
         core::iter::successors(self.bins.head(bin), |&hole| unsafe { self.linked(hole, TAG) })
     }
 
+    /// A hole's neighbour on its list: the next for [`TAG`], or the one before for [`PREVIOUS_HOLE`].
     #[inline]
     unsafe fn linked(&self, hole: Block, word: isize) -> Option<Block> {
-        // SAFETY: MERGED: both of a hole's links are initialised.
-        core::num::NonZeroU32::new(unsafe { self.word(hole, word).read() } & !HOLE).map(Block)
+        // SAFETY: MERGED: both of these words of a hole are initialised.
+        Block::from_number(unsafe { self.word(hole, word).read() } & !HOLE)
     }
 
     #[inline]
