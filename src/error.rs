@@ -43,9 +43,9 @@ pub enum Error {
     Alignment { align: usize },
     /// Even fully compacted, `budget` has only `available` bytes for the `requested` ones.
     Full { requested: usize, available: usize, budget: usize },
-    /// `free` bytes are unused, but compaction is turned off and the largest piece has `largest_hole`.
+    /// `free` bytes are unused, but compaction is turned off and the largest piece has about `largest_hole`.
     Fragmented { requested: usize, free: usize, largest_hole: usize },
-    /// `free` bytes are unused, but `leases` cut them into pieces of at most `largest_hole`.
+    /// `free` bytes are unused, but `leases` cut them into pieces of at most about `largest_hole`.
     BlockedByLeases { requested: usize, free: usize, largest_hole: usize, leases: usize },
     /// `group` occupies `used` bytes, and the `requested` ones would take it past its `limit`.
     GroupFull { group: u16, requested: usize, used: usize, limit: usize },

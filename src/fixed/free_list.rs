@@ -109,7 +109,10 @@ impl<'buffer> FreeList<'buffer> {
                 used_bytes: region.used_bytes(),
                 free_bytes: region.hole_bytes() + region.untouched_bytes(),
                 peak_bytes: *peak_bytes,
-                largest_block: region.largest_hole().max(region.untouched_bytes()).saturating_sub(HEADER),
+                largest_block: region
+                    .largest_hole(usize::MAX)
+                    .max(region.untouched_bytes())
+                    .saturating_sub(HEADER),
             }
         })
     }

@@ -266,8 +266,8 @@ impl Body {
     /// `label` is the body's.
     #[inline(always)]
     pub(crate) unsafe fn length(self, label: NonNull<Label>) -> Length {
-        // SAFETY: the caller's promise.
         match self.shape.is_extended() {
+            // SAFETY: the body has an extension.
             true => Length::Extension(unsafe { extension(self.payload) }.cast()),
             false => Length::Label(label),
         }

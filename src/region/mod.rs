@@ -218,9 +218,9 @@ impl Region {
         self.bins.descending().filter_map(|bin| self.bins.head(bin))
     }
 
-    /// The size of the largest hole. Walks one list.
-    pub(crate) fn largest_hole(&self) -> usize {
-        let holes = self.bins.descending().take(1).flat_map(|bin| self.holes_in(bin));
+    /// The size of the largest hole, or within a sixteenth of it if more than `most_seen` are of about that size.
+    pub(crate) fn largest_hole(&self, most_seen: usize) -> usize {
+        let holes = self.bins.descending().take(1).flat_map(|bin| self.holes_in(bin)).take(most_seen);
         // SAFETY: MERGED: the lists hold holes.
         holes.map(|hole| unsafe { self.size(hole) }).max().unwrap_or(0)
     }

@@ -140,15 +140,13 @@ impl Store {
 
     /// The size of the largest free piece, or within a sixteenth of it.
     pub(crate) fn large_piece(&self) -> usize {
-        // SAFETY: the region names current holes.
-        let hole = self.region.large_holes().next().map_or(0, |hole| unsafe { self.region.size(hole) });
-        hole.max(self.room_above_top())
+        self.region.largest_hole(1).max(self.room_above_top())
     }
 
-    /// The bytes of an array that fits the largest free piece, with a new pool. It walks one list of holes.
+    /// The bytes of an array that fits about the largest free piece, with a new pool.
     pub(crate) fn largest_array(&self) -> usize {
-        let piece = self.region.largest_hole().max(self.room_above_top());
-        piece.saturating_sub(4 * GRANULE)
+        const MOST_HOLES_SEEN: usize = 32;
+        self.region.largest_hole(MOST_HOLES_SEEN).max(self.room_above_top()).saturating_sub(4 * GRANULE)
     }
 
     /// How far the committed bytes reach from the arena's front.

@@ -7,7 +7,7 @@ use crate::hint::{cold, ones, prefetch};
 use crate::pools::{Order, State};
 use crate::reference::{AnyHandle, RowId, SlotId};
 use crate::table::Row;
-use crate::types::{Kind, TypeInfo};
+use crate::types::{Kind, Roster, TypeInfo};
 
 /// No table sees so many closings.
 const NEVER: u64 = u64::MAX;
@@ -135,15 +135,21 @@ impl Store {
         }
     }
 
-    /// The first row after one that has closed. Only if both its neighbours have too does it search far.
+    /// The first row after one that has closed.
     fn successor(&self, bookmark: &Bookmark) -> RowId {
         let kind = bookmark.kind.filter(|kind| usize::from(kind.number()) <= self.types.len());
         let neighbour = bookmark.neighbours.into_iter().find(|&row| self.row_at(row, kind).is_some());
-        let mut id = neighbour
-            .map(|row| row.id)
-            .or(kind.map(|kind| self.types.get(kind).roster().first))
-            .unwrap_or(RowId::NONE);
-        while self.order_of(id).serial <= bookmark.row.serial {
+        let roster = kind.map_or(&Roster::EMPTY, |kind| self.types.get(kind).roster());
+        let mut id = match (neighbour, roster.beside_last_closed) {
+            (Some(neighbour), _) => neighbour.id,
+            (None, RowId::NONE) => roster.first,
+            (None, nearby) => nearby,
+        };
+        let is_passed = |id| self.order_of(id).serial <= bookmark.row.serial;
+        while self.order_of(id).earlier != RowId::NONE && !is_passed(self.order_of(id).earlier) {
+            id = self.order_of(id).earlier;
+        }
+        while is_passed(id) {
             id = self.order_of(id).later;
         }
         id

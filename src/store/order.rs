@@ -50,6 +50,8 @@ impl Store {
     /// Takes the row in this position off its type's list.
     #[inline]
     pub(super) fn unlist_row(&mut self, kind: Kind, Order { earlier, later, .. }: Order) {
+        self.types.ledger(kind).roster.beside_last_closed =
+            if later == RowId::NONE { earlier } else { later };
         self.set_later(kind, earlier, later);
         match later {
             RowId::NONE => self.types.ledger(kind).roster.last = earlier,

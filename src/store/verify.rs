@@ -138,6 +138,8 @@ impl Store {
                 (rows, previous, id, serial) = (rows + 1, id, order.later, order.serial + 1);
             }
             check("a type knows its last row", roster.last == previous && id == RowId::NONE)?;
+            let nearby = self.table.row(roster.beside_last_closed);
+            check("a type remembers one of its own rows", nearby.is_none_or(|row| row.kind() == Some(kind)))?;
             recount("a type's objects", roster.objects, objects)?;
             let mut shelved = 0;
             for (number, &shelf) in self.types.shelves(kind).iter().enumerate() {

@@ -17,10 +17,9 @@ pub(crate) struct TypeState {
 impl TypeState {
     /// A type without rows.
     pub(crate) fn new(info: &'static TypeInfo) -> Self {
-        let roster = Roster { objects: 0, first: RowId::NONE, last: RowId::NONE, rows_opened: 0 };
         Self {
             info,
-            roster,
+            roster: Roster::EMPTY,
             shelves: [Shelf { open: RowId::NONE, spare: RowId::NONE }; Types::ARRAY_SHELVES],
         }
     }

@@ -70,6 +70,18 @@ pub(crate) struct Roster {
     pub(crate) last: RowId,
     /// How many rows it has ever opened.
     pub(crate) rows_opened: u64,
+    /// A neighbour of the row that closed last. A cursor that has lost its row is probably near it.
+    pub(crate) beside_last_closed: RowId,
+}
+
+impl Roster {
+    pub(crate) const EMPTY: Self = Self {
+        objects: 0,
+        first: RowId::NONE,
+        last: RowId::NONE,
+        rows_opened: 0,
+        beside_last_closed: RowId::NONE,
+    };
 }
 
 #[repr(C)]
@@ -307,11 +319,10 @@ impl Types {
     /// `memory` is aligned, has [`Self::record_bytes`], and is ours until the record next moves.
     pub(crate) unsafe fn add(&mut self, info: &'static TypeInfo, memory: NonNull<u8>) -> Kind {
         let kind = self.next_kind().filter(|_| self.len < self.capacity).expect("the index has room");
-        let roster = Roster { objects: 0, first: RowId::NONE, last: RowId::NONE, rows_opened: 0 };
         let (record, holds) = (memory.cast::<Record>(), (info.holds)());
         // SAFETY: the caller's promise, and the index has room.
         unsafe {
-            record.write(Record { id: info.id, info, holds, roster });
+            record.write(Record { id: info.id, info, holds, roster: Roster::EMPTY });
             for shelf in 0..shelves_of(info) {
                 record
                     .add(1)

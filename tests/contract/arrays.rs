@@ -1,6 +1,7 @@
 //! Arrays and strings change their length behind the same handle.
 
-use snugheap::Error;
+use slotmap::Key;
+use snugheap::{Error, Handle};
 
 use crate::support::*;
 
@@ -228,4 +229,29 @@ fn an_array_that_cannot_double_still_grows_in_few_steps() {
         assert!(heap.stats().forced_compactions < 200, "{heap:?}");
         heap.verify().unwrap();
     }
+}
+
+/// The heap remembers where the array is that it has edited last.
+#[test]
+fn a_push_notices_whatever_happened_to_its_array_since_the_last() -> Result<(), Error> {
+    let mut heap = heap(MIB);
+    let (gap, array) = (heap.alloc_slice_zeroed::<u8>(5000)?, heap.alloc_slice(&[0_u64; 100])?);
+    heap.push(array, 1)?;
+    heap.free(gap)?;
+    heap.compact();
+    heap.push(array, 2)?;
+    heap.shrink_to_fit(array)?;
+    heap.push(array, 3)?;
+
+    let lease = heap.lease(array)?;
+    assert_eq!(heap.pop(array), Err(Error::Leased));
+    drop(lease);
+    heap.push(array, 4)?;
+    assert_eq!(heap[array][99..], [0, 1, 2, 3, 4]);
+    let forged = Handle::<[i64]>::from(array.data());
+    assert!(matches!(heap.pop(forged), Err(Error::WrongType { .. })));
+
+    heap.free(array)?;
+    assert_eq!(heap.pop(array), Err(Error::Stale));
+    heap.verify()
 }

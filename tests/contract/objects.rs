@@ -76,6 +76,28 @@ fn a_cursor_lets_the_program_spawn_free_and_compact() {
 }
 
 #[test]
+fn a_cursor_finds_its_place_when_all_around_it_is_freed() {
+    const STRETCH: usize = 64 * 5;
+    let mut heap = heap(MIB);
+    let all: Vec<_> = (0..12 * STRETCH).map(|number| heap.alloc(number).unwrap()).collect();
+    let (mut cursor, mut seen) = (heap.cursor::<usize>(), Vec::new());
+    // In the middle of every other stretch, the whole stretch goes, forwards or backwards.
+    let is_middle = |number: usize| number % (2 * STRETCH) == STRETCH + STRETCH / 2;
+    while let Some(number) = cursor.next(&heap).map(|handle| heap[handle]) {
+        seen.push(number);
+        if is_middle(number) {
+            let mut stretch = all[number - STRETCH / 2..][..STRETCH].to_vec();
+            if number / STRETCH % 4 == 1 {
+                stretch.reverse();
+            }
+            stretch.into_iter().for_each(|handle| heap.free(handle).unwrap());
+        }
+    }
+    let expected = (0..all.len()).filter(|number| number % (2 * STRETCH) <= STRETCH + STRETCH / 2);
+    assert!(seen.into_iter().eq(expected));
+}
+
+#[test]
 fn a_group_is_freed_in_one_call_and_spares_what_was_regrouped_or_is_owned() {
     let (mut heap, tally) = (heap(64 * KIB), Tally::default());
     let player = heap.alloc(tally.token()).unwrap();

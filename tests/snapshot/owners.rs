@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use snugheap::{Error, SaveError, Schema, Snapshot, Strong};
+use snugheap::{Error, Heap, SaveError, Schema, Snapshot, Strong};
 
 use crate::{from_json, heap, restore, snapshot_of, to_json};
 
@@ -124,4 +124,22 @@ fn owners_may_be_dropped_on_another_thread_during_a_restore() {
         assert_eq!(heap.reclaim(), 0);
         assert!(holders.iter().all(|&holder| heap[holder].as_ref().unwrap().owners() == 1));
     }
+}
+
+#[test]
+fn counts_without_owners_do_not_lie_in_the_way_of_a_full_snapshot() -> Result<(), Error> {
+    let mut heap = Heap::new(64 << 10)?;
+    let number = heap.alloc(7_u32)?;
+    let (uncounted, owner) = (snapshot_of(&mut heap, &schema()), heap.share(number)?);
+    while heap.alloc(0_u32).is_ok() {}
+    let full = snapshot_of(&mut heap, &schema());
+    drop(owner);
+
+    // This time the number's count comes after many others.
+    restore(&mut heap, &uncounted);
+    let others: Result<Vec<_>, _> = (0..1000).map(|_| heap.alloc_shared::<Holder>(None)).collect();
+    drop((others?, heap.share(number)?));
+    restore(&mut heap, &full);
+    assert_eq!(heap[number], 7);
+    Ok(())
 }

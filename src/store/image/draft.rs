@@ -345,7 +345,7 @@ impl Store {
         assert!(draft.next().is_none() && self.types.len() == 0);
         let (mut image, mut changes, mut holds) = (draft.image, Vec::new(), Vec::new());
         self.list_changes(&image, &mut changes);
-        self.prepare_room(&image, &changes)?;
+        self.prepare_room(&image, &changes, &[])?;
         for change in &mut changes {
             let contents = &mut image.rows[change.id.number() as usize].contents;
             change.incoming = Some(core::mem::replace(contents, Contents::NONE));

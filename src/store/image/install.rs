@@ -13,7 +13,7 @@ use crate::counts::{Counts, RackId};
 use crate::error::Error;
 use crate::hint::ones;
 use crate::pools::Pool;
-use crate::reference::{AnyStrong, RowId, slots_in};
+use crate::reference::{AnyStrong, RowId, SlotId, slots_in};
 use crate::region::{Block, block_bytes};
 use crate::store::blocks::Role;
 use crate::store::rows::packed_bytes;
@@ -77,8 +77,14 @@ impl Store {
         }
     }
 
-    /// Checks that the image fits, and has the system commit the memory that it needs.
-    pub(super) fn prepare_room(&mut self, image: &Image, changes: &[Change]) -> Result<(), Error> {
+    /// Checks that the image fits, and has the system commit the memory that it needs. The counts of the
+    /// `closing` slots, which are in order, will be gone by then.
+    pub(super) fn prepare_room(
+        &mut self,
+        image: &Image,
+        changes: &[Change],
+        closing: &[SlotId],
+    ) -> Result<(), Error> {
         let (mut needed, mut racks) = (bookkeeping_bytes(image), 0);
         for (id, row) in image.used_rows() {
             needed = needed.saturating_add(packed_bytes_of(&row.contents, image.table.row(id).live));
@@ -96,8 +102,10 @@ impl Store {
             .map(|[has, needs]| if needs > has { has } else { 0 });
         needed = needed.saturating_add(outgrown.iter().sum::<usize>().saturating_sub(late));
 
-        let may_stay =
-            |&id: &RowId| self.lifetimes_of(id).is_some_and(|row| row.counted & image.counted(id) != 0);
+        let may_stay = |&id: &RowId| {
+            let counted = self.lifetimes_of(id).map_or(0, |row| row.counted);
+            slots_in(counted).any(|slot| closing.binary_search(&id.slot(slot)).is_err())
+        };
         let pinned = self
             .rows()
             .filter(|_| racks > 0)

@@ -42,11 +42,11 @@ impl Store {
     ) -> Result<bool, Error> {
         self.spread_written_types();
         self.list_changes(image, changes);
-        self.prepare_room(image, changes)?;
+        let closing = self.counts_to_close(image, changes);
+        self.prepare_room(image, changes, &closing)?;
         for change in changes.iter_mut() {
             change.incoming = clone_row(image, change, spare);
         }
-        let closing = self.counts_to_close(image, changes);
         let mut holds = self.take_owners(changes, &closing)?;
         holds.retain(|owner| {
             !(self.is_counting(owner) && closing.binary_search(&owner.handle().slot()).is_ok())
@@ -107,7 +107,8 @@ impl Store {
         slots.filter(|&slot| self.at(slot).is_some()).collect()
     }
 
-    /// The slots, in order, whose counts are open now and are not those of the same objects in the image.
+    /// The slots, in order, whose counts are open now and are not those of the same objects in the image. If none
+    /// of a row's others has an owner they close too, so that its rack does not lie in the way.
     fn counts_to_close(&self, image: &Image, changes: &[Change]) -> Vec<SlotId> {
         let mut closing = Vec::new();
         for id in self.rows().filter(|_| self.counts.any_open()) {
@@ -123,6 +124,8 @@ impl Store {
                     }
                 }
             }
+            let is_owned = |slot| self.count_of(id.slot(slot)).is_some_and(|count| count.owners() > 0);
+            let lost = if slots_in(counted & !lost).any(is_owned) { lost } else { counted };
             closing.extend(slots_in(lost).map(|slot| id.slot(slot)));
         }
         closing
