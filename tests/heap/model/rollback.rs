@@ -66,8 +66,10 @@ impl World<'_> {
             .any(|handle| self.records.contains_key(&handle) && was_not_counted(handle))
         {
             let refusal = self.heap.restore(&moment.snapshot);
-            assert!(matches!(refusal, Err(Error::StillOwned { .. })), "{refusal:?}");
-            self.coverage.note(Case::RestoreRefusedForAnOwner, true);
+            // A count may also lie in the way, which is found first.
+            assert!(matches!(refusal, Err(Error::StillOwned { .. } | Error::Full { .. })), "{refusal:?}");
+            self.coverage
+                .note(Case::RestoreRefusedForAnOwner, matches!(refusal, Err(Error::StillOwned { .. })));
             if self.rng.bool() {
                 return;
             }
