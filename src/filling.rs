@@ -74,8 +74,9 @@ pub(crate) unsafe fn write_items<T>(first: NonNull<T>, len: usize, mut make: imp
 /// As there.
 #[inline]
 pub(crate) unsafe fn clone_items<T: Clone>(items: &[T], first: NonNull<T>) {
-    /// The two references tell the optimiser that the runs lie apart, so plain items become one copy.
-    #[inline]
+    /// The two references tell the optimiser that the runs lie apart, so plain items become one copy. Inlining
+    /// would lose that.
+    #[inline(never)]
     fn clone_into<T: Clone>(items: &[T], room: &mut [MaybeUninit<T>]) {
         // SAFETY: `room` is as long as `items`.
         unsafe { write_items(NonNull::from(room).cast(), items.len(), |index| items[index].clone()) }

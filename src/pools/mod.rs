@@ -299,6 +299,23 @@ impl<P: Deref<Target = Pool>> View<P> {
         is_live.then(|| unsafe { self.group_at(slot).read_unaligned() })
     }
 
+    /// Those of the `live` slots that are in `group`. The pool must have a group for each slot.
+    pub(crate) fn slots_in_group(&self, live: u64, group: u16) -> u64 {
+        let Some(first) = slots_in(self.present).next().map(|slot| self.group_at(slot)) else { return 0 };
+        let positions = slots_in(self.present).enumerate().filter(|&(_, slot)| live >> slot & 1 == 1);
+        // SAFETY: POOLED.
+        positions.fold(0, |members, (position, slot)| {
+            members | u64::from(unsafe { first.add(position).read_unaligned() } == group) << slot
+        })
+    }
+
+    /// Asks for the pool's header and its block's ahead of their use.
+    #[inline]
+    pub(crate) fn prefetch_headers(&self) {
+        prefetch(core::ptr::from_ref(&self.header().order).cast());
+        prefetch(self.base.as_ptr().wrapping_add(self.block().offset() - HEADER));
+    }
+
     /// Asks for the header and the words ahead of their use.
     #[inline]
     pub(crate) fn prefetch_words(&self) {

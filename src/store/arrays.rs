@@ -16,7 +16,7 @@ const MIN_GROWN_BYTES: usize = 32;
 impl Store {
     /// Brings a guest home, clears up after a lease, and makes room for `more` items. A failure changes no
     /// capacity.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn reserve(
         &mut self,
         handle: AnyHandle,

@@ -21,11 +21,14 @@ use crate::types::{Storable, TypeInfo, position_among};
 /// Each type of array has one position among so many.
 pub(super) const OPEN_ARRAYS: usize = 4;
 
+/// The bits of no handle.
+const CLOSED: u64 = 0;
+
 /// An array that is neither leased nor a guest, and where it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct OpenArray {
-    /// `None` if the rest is good for one edit at most.
-    handle: Option<AnyHandle>,
+    /// The bits of its handle, or [`CLOSED`] if the rest is good for one edit at most.
+    handle: u64,
     id: TypeId,
     first: NonNull<u8>,
     len: usize,
@@ -35,7 +38,7 @@ pub(super) struct OpenArray {
 
 impl OpenArray {
     pub(super) const NONE: Self = Self {
-        handle: None,
+        handle: CLOSED,
         id: TypeId::of::<()>(),
         first: NonNull::dangling(),
         len: 0,
@@ -110,7 +113,7 @@ impl Store {
     ) -> Result<Editing<'_, A>, Error> {
         let (id, position) = (TypeId::of::<A>(), position_among(TypeId::of::<A>(), OPEN_ARRAYS));
         let open = &self.open_arrays[position];
-        if open.handle != Some(handle) || open.id != id || !open.has_room_for(more) {
+        if open.handle != handle.to_bits() || open.id != id || !open.has_room_for(more) {
             cold();
             self.open_array::<A>(handle, more, room)?;
         } else {
@@ -129,7 +132,7 @@ impl Store {
 
     #[inline(always)]
     pub(super) fn close_arrays(&mut self) {
-        self.open_arrays.iter_mut().for_each(|open| open.handle = None);
+        self.open_arrays.iter_mut().for_each(|open| open.handle = CLOSED);
     }
 
     pub(super) fn verify_open_arrays(&self) -> Result<(), Error> {
@@ -148,14 +151,27 @@ impl Store {
         assert!(info.is_array);
         self.note_write(handle.slot());
         let found = self.reach::<A>(handle, true).and_then(|place| self.describe_array(handle, place, info));
-        self.open_arrays[position_among(info.id, OPEN_ARRAYS)] = match found {
-            Some(open) if open.has_room_for(more) => open,
-            _ => {
-                cold();
-                let place = self.reserve(handle, info, more, room)?;
-                self.describe_array(handle, place, info).expect("it is no guest")
+        match found {
+            Some(open) if open.has_room_for(more) => {
+                self.open_arrays[position_among(info.id, OPEN_ARRAYS)] = open
             }
-        };
+            _ => self.open_array_slowly(handle, info, more, room)?,
+        }
+        Ok(())
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn open_array_slowly(
+        &mut self,
+        handle: AnyHandle,
+        info: &TypeInfo,
+        more: usize,
+        room: &mut dyn Room,
+    ) -> Result<(), Error> {
+        let place = self.reserve(handle, info, more, room)?;
+        self.open_arrays[position_among(info.id, OPEN_ARRAYS)] =
+            self.describe_array(handle, place, info).expect("it is no guest");
         Ok(())
     }
 
@@ -176,13 +192,13 @@ impl Store {
         };
         // The fast path frees an object at home without closing it, and a marking has to see every write.
         let stays_open = matches!(place, Reached::Away(_)) && self.stage() != Stage::Marking;
-        let handle = stays_open.then_some(handle);
+        let handle = if stays_open { handle.to_bits() } else { CLOSED };
         Some(OpenArray { handle, id: info.id, first: items.first, len: items.len, capacity, length })
     }
 
     /// Whether OPEN holds for this array.
     fn is_current(&self, open: &OpenArray) -> bool {
-        open.handle.is_none_or(|handle| {
+        AnyHandle::from_bits(open.handle).is_none_or(|handle| {
             let site = self.alive(handle, None).map(|found| found.site).filter(|site| site.loan.is_none());
             site.and_then(|site| self.describe_array(handle, site.place(), site.info)) == Some(*open)
                 && self.journal.has_noted(handle.slot())

@@ -166,10 +166,7 @@ impl Store {
     pub(super) fn members(&self, row: &Row, group: u16) -> u64 {
         let pool = self.pool(row);
         match pool.format().is_grouped() {
-            true => slots_in(row.live())
-                .filter(|&slot| pool.group(slot) == Some(group))
-                .map(|slot| 1 << slot)
-                .sum(),
+            true => pool.slots_in_group(row.live(), group),
             false if row.group() == group => row.live(),
             false => 0,
         }

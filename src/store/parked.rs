@@ -41,13 +41,15 @@ impl Store {
         self.parked.first != RowId::NONE
     }
 
-    /// Closes an empty row, unless it has to wait its turn.
+    /// Whether a row that empties has to wait its turn.
+    #[inline]
+    pub(super) fn parks_rows(&self) -> bool {
+        self.parked.is_required || self.has_parked_rows()
+    }
+
     #[inline(never)]
-    pub(super) fn close_or_park_row(&mut self, id: RowId) {
+    pub(super) fn park_row(&mut self, id: RowId) {
         if !self.has_parked_rows() {
-            if !self.parked.is_required {
-                return self.close_row(id);
-            }
             self.parked.first = id;
         }
         let last = core::mem::replace(&mut self.parked.last, id);

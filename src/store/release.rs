@@ -97,6 +97,10 @@ impl Store {
 
     /// Goes through each type's rows in their own order, so that the type's future follows from its own past.
     fn release_where(&mut self, select: impl Fn(&Self, &Row) -> u64) -> usize {
+        // Each header names the next, so the walk would wait for one after the other.
+        for row in self.rows().filter_map(|id| self.table.row(id)).filter(|row| row.kind().is_some()) {
+            self.pool(row).prefetch_headers();
+        }
         let mut released = 0;
         for kind in self.types.kinds() {
             let mut rows = RowsOfType::of(self.types.get(kind).roster());
@@ -135,6 +139,10 @@ impl Store {
         let is_home = |cell: Cell<'_>| cell.word().state() == State::Home { generation: handle.generation() };
         let may_go = cell.is_some_and(is_home) && !self.is_observed() && self.count_of(slot).is_none();
         if may_go {
+            if self.row(slot.row()).live() == slot.bit() {
+                // Objects tend to go in the order in which they came.
+                self.prefetch_row_after(self.order(self.row(slot.row())).later);
+            }
             // SAFETY: that has just been checked.
             unsafe { self.release_homes(slot.row(), slot.bit()) };
         }

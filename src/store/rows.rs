@@ -91,7 +91,19 @@ impl Store {
     /// Nothing refers to those slots any more.
     #[inline]
     pub(super) unsafe fn free_slots(&mut self, id: RowId, slots: u64) {
-        let (before, is_emptied) = (packed_bytes(self.row(id)), self.row(id).live() == slots);
+        let mut row = self.table.row_mut(id).expect("the row is in use");
+        let (before, is_emptied) = (packed_bytes(&row), row.live() == slots);
+        let kind = row.kind().expect("the row is in use");
+        let shelf = row.pool().format().shelf(self.types.get(kind).info());
+        let shelf = &mut self.types.ledger(kind).shelves[shelf];
+        // SAFETY: only the table changes shelves.
+        unsafe { row.free_slots(slots, shelf) };
+        self.totals.repack(before, packed_bytes(&row));
+        let is_leaving = is_emptied && !row.try_keep(shelf);
+        if is_leaving && !self.parks_rows() {
+            // The pool goes whole, so its words can stay as they are.
+            return self.close_row(id);
+        }
         let mut pool = self.pool_mut(id);
         pool.kill(slots);
         if pool.flipped() & slots != 0 {
@@ -100,15 +112,8 @@ impl Store {
         if is_emptied {
             pool.forget_groups();
         }
-        let mut row = self.table.row_mut(id).expect("the row is in use");
-        let kind = row.kind().expect("the row is in use");
-        let shelf = row.pool().format().shelf(self.types.get(kind).info());
-        let shelf = &mut self.types.ledger(kind).shelves[shelf];
-        // SAFETY: only the table changes shelves.
-        unsafe { row.free_slots(slots, shelf) };
-        self.totals.repack(before, packed_bytes(&row));
-        if is_emptied && !row.try_keep(shelf) {
-            self.close_or_park_row(id);
+        if is_leaving {
+            self.park_row(id);
         }
     }
 
@@ -291,8 +296,7 @@ impl Store {
         let row = self.row(id);
         let (order, pool) = (self.order(row), *row.pool());
         let kind = row.kind().filter(|_| row.live() == 0).expect("the row is in use, and empty");
-        // Objects tend to go in the order in which they came.
-        self.prefetch_row_after(order.later);
+        self.close_arrays();
         self.note_closing(id, order.later);
         self.unlist_row(kind, order);
         self.totals.packed_bytes -= pool.format().block_bytes(0);
