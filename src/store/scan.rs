@@ -12,7 +12,7 @@ use crate::types::{Items, Kind, TypeInfo};
 
 /// A type's pools lie anywhere, so the processor cannot guess the next. Each object fetches its counterpart in
 /// the pool that is so many rows ahead.
-const ROWS_AHEAD: u8 = 2;
+const ROWS_AHEAD: u8 = 4;
 /// Objects up to this size share so few cache lines that their pool is fetched in one go.
 const TINY_BYTES: usize = 8;
 const CACHE_LINE: usize = 64;
