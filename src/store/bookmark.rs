@@ -9,7 +9,7 @@ use crate::reference::{AnyHandle, RowId, SlotId};
 use crate::table::Row;
 use crate::types::{Kind, Roster, TypeInfo};
 
-/// No table sees so many closings.
+/// No table reaches this epoch.
 const NEVER: u64 = u64::MAX;
 
 /// A row of some type, at a time when it had this serial number.
@@ -30,7 +30,7 @@ pub(crate) struct Bookmark {
     neighbours: [Landmark; 2],
     /// Rows from this serial number on are younger than the bookmark.
     end: u64,
-    /// For as long as the table has seen so many closings, the row is still there. [`NEVER`] if it may have proxies.
+    /// While the table is in this epoch, the row is still there and has no proxy. [`NEVER`] if it may have one.
     good_at: u64,
 }
 
@@ -65,7 +65,7 @@ impl Store {
     pub(crate) fn advance(&self, bookmark: &mut Bookmark) -> Option<AnyHandle> {
         loop {
             let slot = match NonZeroU64::new(bookmark.pending) {
-                Some(pending) if bookmark.good_at == self.table.closings() => bookmark.take(pending),
+                Some(pending) if bookmark.good_at == self.table.epoch() => bookmark.take(pending),
                 _ => {
                     cold();
                     // The slow path gets a copy, so that the caller's bookmark can stay in registers.
@@ -116,7 +116,7 @@ impl Store {
                 bookmark.good_at = NEVER;
                 return Some(self.lodger_of(slot).map_or(slot, AnyHandle::slot));
             }
-            bookmark.good_at = self.table.closings();
+            bookmark.good_at = self.table.epoch();
             return Some(slot);
         }
         None

@@ -170,6 +170,6 @@ impl Table {
             }
         }
         (self.free_rows, self.absent) = (image.free_rows, image.absent);
-        self.closings += 1;
+        self.next_epoch();
     }
 }

@@ -73,7 +73,7 @@ pub(crate) struct Table {
     absent: Option<u32>,
     /// The numbers between which the grey rows lie.
     grey: core::ops::Range<u32>,
-    closings: u64,
+    epoch: u64,
 }
 
 impl Table {
@@ -93,7 +93,7 @@ impl Table {
             free_rows: RowId::NONE,
             absent: None,
             grey: 0..0,
-            closings: 0,
+            epoch: 0,
         }
     }
 
@@ -103,10 +103,15 @@ impl Table {
         self.len as u32 * ROWS_PER_PAGE
     }
 
-    /// A figure that rises whenever a row may have left its type.
+    /// A figure that rises whenever a row may have left its type, and when the heap gets its first proxy.
     #[inline(always)]
-    pub(crate) fn closings(&self) -> u64 {
-        self.closings
+    pub(crate) fn epoch(&self) -> u64 {
+        self.epoch
+    }
+
+    #[inline]
+    pub(crate) fn next_epoch(&mut self) {
+        self.epoch += 1;
     }
 
     /// Any row that the table has reached, free or not.
@@ -443,7 +448,7 @@ impl<'table> RowMut<'table> {
         }
         *self.row() = Row::free(self.next_generation);
         let table = self.table;
-        table.closings += 1;
+        table.next_epoch();
         if !has_retired {
             table.free_rows = table.push(table.free_rows, id);
         }

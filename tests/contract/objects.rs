@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use snugheap::{AnyHandle, Error, Group};
+use snugheap::{AnyHandle, Error, Group, Heap};
 
 use crate::support::*;
 
@@ -95,6 +95,31 @@ fn a_cursor_finds_its_place_when_all_around_it_is_freed() {
     }
     let expected = (0..all.len()).filter(|number| number % (2 * STRETCH) <= STRETCH + STRETCH / 2);
     assert!(seen.into_iter().eq(expected));
+}
+
+#[test]
+fn what_a_cursor_gives_does_not_depend_on_compaction_or_on_other_types() {
+    type Large = [u64; 40];
+    let tour = |meanwhile: fn(&mut Heap)| {
+        let mut heap = heap(MIB);
+        let large = [0, 1, 2].map(|number| heap.alloc::<Large>([number; 40]).unwrap());
+        let small = heap.alloc(0_u8).unwrap();
+        (0..200_u16).for_each(|number| _ = heap.alloc(number).unwrap());
+        let mut cursor = heap.cursor::<Large>();
+        assert_eq!(cursor.next(&heap), Some(large[0]));
+        // The proxy of the new object takes a slot that the cursor has yet to pass.
+        heap.free(large[1]).unwrap();
+        heap.replace::<Large, _>(small, [3; 40]).unwrap();
+        meanwhile(&mut heap);
+        std::iter::from_fn(|| cursor.next(&heap)).map(|handle| heap[handle][0]).collect::<Vec<_>>()
+    };
+    let undisturbed = tour(|_| {});
+    assert_eq!(tour(|heap| _ = heap.split_mut::<u16>().0.retain(|_, _| false)), undisturbed);
+    let with_compaction = tour(|heap| {
+        heap.split_mut::<u16>().0.retain(|_, _| false);
+        heap.compact();
+    });
+    assert_eq!(with_compaction, undisturbed);
 }
 
 #[test]
