@@ -184,6 +184,10 @@ impl Store {
     #[inline(always)]
     fn claim_body_quickly(&mut self, request: Request, bytes: usize) -> Option<Claim> {
         self.types.quick_ledger(request.info)?;
+        // A cap may refuse the request, and even a block that goes back at once would count towards the peak.
+        if !self.groups.is_current_and_uncapped(self.group()) {
+            return None;
+        }
         let plan = Plan::new(request.info, bytes, request.align, true, Reason::Size);
         let block = self.region.allocate(plan.block_bytes(), Role::Held.tag())?;
         // SAFETY: the block is new, and has the planned size. The slot was dead, and is of a large row.

@@ -1,6 +1,6 @@
 //! The budget is all there to be used, and a request fails only when it is used up.
 
-use snugheap::{Error, Handle, Heap};
+use snugheap::{Error, Group, Handle, Heap};
 
 use crate::support::*;
 
@@ -106,6 +106,17 @@ fn a_full_heap_gives_the_figures_and_the_value_and_changes_nothing() {
     assert_eq!(heap.resize(arrays[0], 2000, 9).unwrap_err().into_inner(), 9);
     assert_eq!((heap[arrays[0]].len(), heap.stats().live_bytes), (500, before.live_bytes));
     assert_patterns(&heap, &arrays);
+}
+
+#[test]
+fn a_request_that_a_cap_refuses_does_not_raise_the_peak() {
+    let mut heap = heap(4 * MIB);
+    patterned(&mut heap, 1000).unwrap();
+    heap.limit_group(Group(1), 100).unwrap();
+    heap.set_group(Group(1));
+    let peak = heap.stats().peak_used_bytes;
+    assert!(matches!(patterned(&mut heap, 30_000), Err(Error::GroupFull { .. })));
+    assert_eq!(heap.stats().peak_used_bytes, peak);
 }
 
 #[test]
