@@ -18,12 +18,6 @@ impl Store {
         }
     }
 
-    /// Call when the stage has changed, and before the journal records anything.
-    pub(super) fn update_barrier(&mut self) {
-        self.close_arrays();
-        self.watches_writes = self.marks.stage == Stage::Marking || self.journal.is_kept();
-    }
-
     /// The same for every object of a type.
     #[inline(always)]
     pub(crate) fn note_writes(&mut self, info: &TypeInfo) {
@@ -31,6 +25,12 @@ impl Store {
         if self.marks.stage == Stage::Marking {
             self.types.find(info.id).into_iter().for_each(|kind| self.look_again_at_all(kind));
         }
+    }
+
+    /// Call when the stage has changed, and before the journal records anything.
+    pub(super) fn update_barrier(&mut self) {
+        self.close_arrays();
+        self.watches_writes = self.marks.stage == Stage::Marking || self.journal.is_kept();
     }
 
     /// Notes a new object. While that matters, no path skips this.

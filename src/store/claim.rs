@@ -20,6 +20,8 @@ use crate::types::{Storable, TypeInfo};
 const PREFETCH_BYTES: usize = 1024;
 /// From this size on, what a body costs is its bytes and not its claim.
 const USUAL_BYTES: usize = 32 << 10;
+/// Nor is a body of this part of the budget usual. A [`Room`] prepares for large requests, so it must see them.
+const UNUSUAL_PART: usize = 32;
 
 /// Room for `len` items of a type.
 #[derive(Clone, Copy)]
@@ -170,6 +172,7 @@ impl Store {
         Ok(vacancy)
     }
 
+    /// Claims a home in a slot that is present, if there is one. The [`Room`] is not asked.
     #[inline(always)]
     fn claim_quickly(&mut self, request: Request) -> Option<Claim> {
         let (handle, cell, rack) = self.take_slot_quickly(request, request.format()?)?;
@@ -253,7 +256,7 @@ impl Store {
         let request = Request { info, len, align, is_counted };
         let bytes = request.bytes()?;
         let is_usual_body =
-            request.format().is_none() && bytes < USUAL_BYTES.min(self.budget / 32) && !is_counted;
+            request.format().is_none() && bytes < USUAL_BYTES.min(self.budget / UNUSUAL_PART) && !is_counted;
         if let Some(claim) = is_usual_body.then(|| self.claim_body_quickly(request, bytes)).flatten() {
             return Ok(claim);
         }

@@ -103,8 +103,8 @@ impl Store {
         core::iter::from_fn(|| self.reclaim_next(usize::MAX)).map(|piece| piece.objects).sum()
     }
 
-    /// Closes one count that has reached zero or a run of them, or drops about `most_bytes` more of a long array. What is
-    /// dropped can only add to the queue, so nothing recurses.
+    /// Closes one count that has reached zero or a run of them, or drops about `most_bytes` more of a long
+    /// array. What is dropped can only add to the queue, so nothing recurses.
     #[inline]
     pub(crate) fn reclaim_next(&mut self, most_bytes: usize) -> Option<Reclaimed> {
         if self.dying.is_some() {

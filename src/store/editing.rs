@@ -3,8 +3,9 @@
 //! The store remembers where the arrays are that it has edited last, so that a run of edits looks each up once.
 //!
 //! OPEN: an open array that has a handle is what a new look-up of that handle would give, and the barrier has
-//! no more to learn of a write to it. So whatever moves, frees, leases or condemns an object that has a body,
-//! or reads the barrier's notes, first calls [`Store::close_arrays`].
+//! no more to learn of a write to it. So whatever moves, resizes, frees, leases or condemns an object that has
+//! a body, moves a pool, which may hold its label, or reads the barrier's notes, calls [`Store::close_arrays`]
+//! before the next edit. Most do so through [`Store::pool_mut`].
 
 use core::any::TypeId;
 use core::marker::PhantomData;

@@ -195,6 +195,8 @@ impl Store {
         self.table.row(id).filter(|row| row.kind().is_some()).expect("the row is in use")
     }
 
+    /// It closes the open arrays, which is how most changes keep OPEN.
+    ///
     /// # Panics
     /// If the row is not in use.
     #[inline(always)]

@@ -66,7 +66,7 @@ impl Store {
         Some(())
     }
 
-    /// Moves such an object out.
+    /// Moves out an object that is neither counted nor leased.
     #[inline]
     pub(crate) fn take<T: Object>(&mut self, handle: AnyHandle) -> Result<T, Error> {
         // SAFETY: LIVE puts a `T` there, and the store forgets it.

@@ -119,7 +119,7 @@ impl<'store> Run<'store> {
         unsafe { self.next_in(self.cell(position, info), info) }
     }
 
-    /// The cell so many positions after the first, which must be in the pool.
+    /// The cell so many positions after the first, which must be that of one of the run's objects.
     #[inline(always)]
     unsafe fn cell(&self, position: u32, info: &TypeInfo) -> Cell<'store> {
         // SAFETY: the caller's promise. A sized type's slots are of its size.
