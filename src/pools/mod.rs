@@ -303,8 +303,8 @@ impl<P: Deref<Target = Pool>> View<P> {
     pub(crate) fn slots_in_group(&self, live: u64, group: u16) -> u64 {
         let Some(first) = slots_in(self.present).next().map(|slot| self.group_at(slot)) else { return 0 };
         let positions = slots_in(self.present).enumerate().filter(|&(_, slot)| live >> slot & 1 == 1);
-        // SAFETY: POOLED.
         positions.fold(0, |members, (position, slot)| {
+            // SAFETY: POOLED.
             members | u64::from(unsafe { first.add(position).read_unaligned() } == group) << slot
         })
     }
