@@ -48,8 +48,8 @@ impl OpenArray {
     };
 
     #[inline(always)]
-    fn has_room_for(&self, more: usize) -> bool {
-        self.capacity - self.len >= more
+    fn room(&self) -> usize {
+        self.capacity - self.len
     }
 }
 
@@ -114,7 +114,7 @@ impl Store {
     ) -> Result<Editing<'_, A>, Error> {
         let (id, position) = (TypeId::of::<A>(), position_among(TypeId::of::<A>(), OPEN_ARRAYS));
         let open = &self.open_arrays[position];
-        if open.handle != handle.to_bits() || open.id != id || !open.has_room_for(more) {
+        if open.handle != handle.to_bits() || open.id != id || open.room() < more {
             cold();
             self.open_array::<A>(handle, more, room)?;
         } else {
@@ -153,7 +153,7 @@ impl Store {
         self.note_write(handle.slot());
         let found = self.reach::<A>(handle, true).and_then(|place| self.describe_array(handle, place, info));
         match found {
-            Some(open) if open.has_room_for(more) => {
+            Some(open) if open.room() >= more => {
                 self.open_arrays[position_among(info.id, OPEN_ARRAYS)] = open
             }
             _ => self.open_array_slowly(handle, info, more, room)?,
