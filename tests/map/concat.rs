@@ -29,18 +29,23 @@ fn ranges_are_joined_in_order_into_room_of_just_their_size() -> Result<(), Error
 
 #[test]
 fn the_sources_may_move_while_room_is_made() -> Result<(), Error> {
-    let mut heap = heap(64 << 10);
-    // The records of both types come first, so that only the text lies between the gaps.
-    heap.alloc_slice_zeroed::<u8>(300).and(heap.alloc_str(&" ".repeat(300)))?;
-    let (gap, text) = (heap.alloc_slice_zeroed::<u8>(3000)?, heap.alloc_str(&"snug".repeat(100))?);
-    let other_gap = heap.alloc_slice_zeroed::<u8>(3000)?;
-    fill(&mut heap);
-    assert!(heap.concat([(text, ..); 12]).unwrap_err().is_out_of_memory());
-    heap.free(gap).and(heap.free(other_gap))?;
-    let place = heap[text].as_ptr();
-    let joined = heap.concat([(text, ..); 12])?;
-    assert_eq!(heap[joined], "snug".repeat(1200));
-    assert_ne!(heap[text].as_ptr(), place);
+    // The heap may make room by moving other blocks, so several layouts are tried.
+    let mut has_moved = false;
+    for gap_bytes in (2500..4500).step_by(100) {
+        let mut heap = heap(64 << 10);
+        // The records of both types come first, so that only the text lies between the gaps.
+        heap.alloc_slice_zeroed::<u8>(300).and(heap.alloc_str(&" ".repeat(300)))?;
+        let (gap, text) = (heap.alloc_slice_zeroed::<u8>(gap_bytes)?, heap.alloc_str(&"snug".repeat(100))?);
+        let other_gap = heap.alloc_slice_zeroed::<u8>(3000)?;
+        fill(&mut heap);
+        assert!(heap.concat([(text, ..); 12]).unwrap_err().is_out_of_memory());
+        heap.free(gap).and(heap.free(other_gap))?;
+        let place = heap[text].as_ptr();
+        let joined = heap.concat([(text, ..); 12])?;
+        assert_eq!(heap[joined], "snug".repeat(1200));
+        has_moved |= heap[text].as_ptr() != place;
+    }
+    assert!(has_moved);
     Ok(())
 }
 
