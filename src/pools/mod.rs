@@ -316,6 +316,14 @@ impl<P: Deref<Target = Pool>> View<P> {
         prefetch(self.base.as_ptr().wrapping_add(self.block().offset() - HEADER));
     }
 
+    /// Asks for all of the pool ahead of its use.
+    #[inline]
+    pub(crate) fn prefetch_all(&self) {
+        self.prefetch_words();
+        let offsets = (0..ones(self.present) * self.format.slot_bytes()).step_by(64);
+        offsets.for_each(|offset| prefetch(self.slots().as_ptr().wrapping_add(offset)));
+    }
+
     /// Asks for the header and the words ahead of their use.
     #[inline]
     pub(crate) fn prefetch_words(&self) {

@@ -3,7 +3,7 @@
 use core::num::NonZeroU64;
 
 use super::Store;
-use crate::hint::{cold, ones, prefetch};
+use crate::hint::cold;
 use crate::pools::{Order, State};
 use crate::reference::{AnyHandle, RowId, SlotId};
 use crate::table::Row;
@@ -129,9 +129,7 @@ impl Store {
         let Order { earlier, later, .. } = self.order_of(id);
         bookmark.neighbours = [later, earlier].map(|id| self.landmark(id));
         if let Some(next) = self.table.row(later).map(|row| self.pool(row)) {
-            let bytes = ones(next.present()) * next.format().slot_bytes();
-            next.prefetch_words();
-            (0..bytes).step_by(64).for_each(|offset| prefetch(next.slots().as_ptr().wrapping_add(offset)));
+            next.prefetch_all();
         }
     }
 

@@ -39,7 +39,8 @@ impl Store {
         }
 
         image.rows.resize_with(image.rows.len().max(self.rows().len()), || RowImage::NONE);
-        for (id, copy) in (0..).map(RowId::numbered).zip(&mut image.rows) {
+        let mut copies = (0..).map(RowId::numbered).zip(&mut image.rows).peekable();
+        while let Some((id, copy)) = copies.next() {
             let Some(row) = self.table.row(id).filter(|row| row.kind().is_some()) else {
                 copy.contents.clear();
                 continue;
@@ -47,6 +48,9 @@ impl Store {
             copy.order = self.order(row);
             (copy.flipped, copy.counted) = (self.pool(row).flipped(), self.lifetimes(row).counted);
             if !copy.contents.stamp.matches(self.journal.of_row(id, row)) {
+                if let Some((_, next)) = copies.peek() {
+                    next.contents.pool.view().prefetch_all();
+                }
                 // SAFETY: the caller's promise. A type without objects needs no copier.
                 unsafe { self.capture_row(id, &mut copy.contents, &image.copiers) }
                     .inspect_err(|_| copy.contents.clear())?;

@@ -149,7 +149,12 @@ impl Store {
         self.close_arrays();
         // SAFETY: the caller's promise, FAITHFUL, and this order.
         unsafe {
-            changes.iter_mut().for_each(|change| self.clear_row(change, image, spare));
+            for at in 0..changes.len() {
+                if let Some(next) = changes.get(at + 1).and_then(|change| change.source(image)) {
+                    next.pool.view().prefetch_all();
+                }
+                self.clear_row(&mut changes[at], image, spare);
+            }
             self.fit_bookkeeping(image);
             for change in changes.iter_mut() {
                 self.add_row(change, image);
