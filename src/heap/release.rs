@@ -189,7 +189,7 @@ impl Heap {
     }
 
     /// Frees the manual and managed objects of `group`, and then [reclaims](Self::reclaim). It looks at
-    /// each row of 64 slots once, and frees plain objects a row at a time. Returns how many objects went in all.
+    /// every row of 64 slots, and frees plain objects a row at a time. Returns how many objects went in all.
     ///
     /// A counted object stays for as long as it has an owner, whatever its group. A leased one goes stale
     /// now, and is dropped by the first `reclaim` after its lease. See [`Group`] for an example.
