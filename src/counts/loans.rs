@@ -76,7 +76,7 @@ impl Counts {
     pub(crate) fn close_returned(&mut self) -> Option<Loan> {
         let (rack, slot) = self.dequeue(Queue::Returned)?;
         let loan = self.loan(LoanId(rack.position() * SLOTS as u32 + slot));
-        if self.close_at(rack, slot) && self.lacks_room_for_loan() {
+        if self.close_at(rack, 1 << slot) && self.lacks_room_for_loan() {
             self.lending = Some(rack);
         }
         Some(loan)

@@ -201,30 +201,35 @@ impl Counts {
     pub(crate) fn close_released(&mut self) -> Option<(SlotId, bool)> {
         let (id, slot) = self.dequeue(Queue::Released)?;
         let slot = self.row_of(id).slot(slot);
-        Some((slot, self.close_at(id, slot.in_row())))
+        Some((slot, self.close_at(id, slot.bit())))
     }
 
     /// The row of the count that [`Self::close_released`] closes next.
     #[inline]
     pub(crate) fn next_released_row(&mut self) -> Option<RowId> {
         self.take_released();
-        Some(self.row_of(RackId::at(self.taken[Queue::Released as usize]? / SLOTS as u32)))
+        Some(self.row_of(self.first_taken()?))
     }
 
     /// [`Self::close_released`] for up to `most` counts, as long as they are of one row. Returns their slots.
     #[inline]
     pub(crate) fn close_released_run(&mut self, most: usize) -> (u64, bool) {
-        let mut next = self.taken[Queue::Released as usize];
-        let position = next.expect("a count has been taken off the queue") / SLOTS as u32;
-        let (id, mut slots, mut closed) = (RackId::at(position), 0, 0);
-        let rack = self.rack(id);
-        while let Some(number) = next.filter(|number| number / SLOTS as u32 == position && closed < most) {
-            // SAFETY: HELD by the heap, until it closes the count.
-            next = unsafe { Count::new(rack, number % SLOTS as u32).next_queued() };
-            (slots, closed) = (slots | 1 << (number % SLOTS as u32), closed + 1);
+        let (id, first) = self.dequeue(Queue::Released).expect("a count has been released");
+        let mut slots = 1 << first;
+        for _ in 1..most {
+            if self.first_taken() != Some(id) {
+                break;
+            }
+            let (_, slot) = self.dequeue(Queue::Released).expect("a count has been taken");
+            slots |= 1 << slot;
         }
-        self.taken[Queue::Released as usize] = next;
-        (slots, self.close_all_at(id, slots, closed))
+        (slots, self.close_at(id, slots))
+    }
+
+    /// The rack of the first of the released counts that have been taken off the shared queue.
+    #[inline]
+    fn first_taken(&self) -> Option<RackId> {
+        Some(RackId::at(self.taken[Queue::Released as usize]? / SLOTS as u32))
     }
 
     /// Leaves the arena to whoever still holds a count, or unmaps it.
@@ -285,18 +290,12 @@ impl Counts {
         Some((RackId::at(number / SLOTS as u32), number % SLOTS as u32))
     }
 
-    /// Closes a count that has been dequeued. Returns whether its rack is still in use.
+    /// Closes counts of one rack that have been dequeued. Returns whether the rack is still in use.
     #[inline]
-    fn close_at(&mut self, id: RackId, slot: u32) -> bool {
-        self.close_all_at(id, 1 << slot, 1)
-    }
-
-    /// The same for a set of so many `counts`.
-    #[inline]
-    fn close_all_at(&mut self, id: RackId, slots: u64, counts: usize) -> bool {
+    fn close_at(&mut self, id: RackId, slots: u64) -> bool {
         // SAFETY: RACKED.
         unsafe { (*self.rack(id).as_ptr()).open &= !slots };
-        self.open -= counts;
+        self.open -= ones(slots);
         let is_in_use = self.open_in(id) != 0;
         if !is_in_use {
             self.vacate(id);

@@ -180,7 +180,7 @@ impl Store {
         // SAFETY: the slot was dead, and its format has room for the items.
         unsafe { cell.set_home(handle.generation(), request.len, request.info) };
         let count = rack.map(|rack| self.counts.open(rack, handle.slot()));
-        Some(self.counted_by(count, Claim { handle, first: cell.slot(), count: None }))
+        Some(self.finish_claim(handle, cell.slot(), count))
     }
 
     /// The same for an object that needs a body, if it is of a usual size and a free block is at hand.
@@ -313,15 +313,15 @@ impl Store {
         self.recharge(handle.slot(), 0, charge);
         self.note_birth(handle.slot());
         let count = is_counted.then(|| self.open_count(handle.slot()));
-        Ok(self.counted_by(count, Claim { handle, first, count: None }))
+        Ok(self.finish_claim(handle, first, count))
     }
 
-    /// Adds any count to a claim. An object that starts counted is not managed.
+    /// An object that starts counted is not managed.
     #[inline(always)]
-    fn counted_by(&mut self, count: Option<Count>, claim: Claim) -> Claim {
+    fn finish_claim(&mut self, handle: AnyHandle, first: NonNull<u8>, count: Option<Count>) -> Claim {
         if count.is_some() && self.starts_managed {
-            self.set_managed(claim.handle.slot(), false);
+            self.set_managed(handle.slot(), false);
         }
-        Claim { count, ..claim }
+        Claim { handle, first, count }
     }
 }

@@ -312,7 +312,7 @@ impl<S: Deref<Target = Store>> Found<S> {
 
     #[inline]
     pub(crate) fn is_managed(&self) -> bool {
-        self.store.lifetimes(self.store.row(self.site.slot().row())).managed & self.site.slot().bit() != 0
+        self.store.is_managed(self.site.slot())
     }
 
     /// Its count, if it is counted.

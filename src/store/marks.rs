@@ -167,9 +167,8 @@ impl Store {
     /// Whether the sweep frees the object of this type that is in a slot.
     #[inline(never)]
     fn is_swept_away(&self, slot: SlotId, kind: Kind) -> bool {
-        let Lifetimes { managed, marked, .. } = self.lifetimes(self.row(slot.row()));
         // A counted object that holds no references and is not managed lives for as long as it is owned.
-        marked & slot.bit() == 0 && (managed & slot.bit() != 0 || self.types.get(kind).holds().references())
+        !self.is_marked(slot) && (self.is_managed(slot) || self.types.get(kind).holds().references())
     }
 
     pub(crate) fn has_counts(&self) -> bool {

@@ -6,8 +6,6 @@
 use super::Store;
 use crate::error::{Error, check, recount};
 use crate::reference::RowId;
-use crate::table::RowMut;
-use crate::types::Shelf;
 
 /// The queue of parked rows.
 pub(super) struct Parked {
@@ -82,13 +80,6 @@ impl Store {
         let (row, shelf) = self.row_and_shelf(id);
         row.unpark(shelf);
         self.close_row(id);
-    }
-
-    fn row_and_shelf(&mut self, id: RowId) -> (RowMut<'_>, &mut Shelf) {
-        let row = self.table.row_mut(id).expect("the row is in use");
-        let kind = row.kind().expect("the row is in use");
-        let shelf = row.pool().format().shelf(self.types.get(kind).info());
-        (row, &mut self.types.ledger(kind).shelves[shelf])
     }
 
     pub(super) fn verify_parked(&self) -> Result<(), Error> {

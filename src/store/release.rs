@@ -135,13 +135,14 @@ impl Store {
     #[inline]
     fn release_home(&mut self, handle: AnyHandle) -> bool {
         let slot = handle.slot();
-        let cell = self.table.row(slot.row()).and_then(|row| self.pool(row).cell(slot.in_row()));
+        let Some(row) = self.table.row(slot.row()) else { return false };
+        let cell = self.pool(row).cell(slot.in_row());
         let is_home = |cell: Cell<'_>| cell.word().state() == State::Home { generation: handle.generation() };
         let may_go = cell.is_some_and(is_home) && !self.is_observed() && self.count_of(slot).is_none();
         if may_go {
-            if self.row(slot.row()).live() == slot.bit() {
+            if row.live() == slot.bit() {
                 // Objects tend to go in the order in which they came.
-                self.prefetch_row_after(self.order(self.row(slot.row())).later);
+                self.prefetch_row_after(self.order(row).later);
             }
             // SAFETY: that has just been checked.
             unsafe { self.release_homes(slot.row(), slot.bit()) };

@@ -123,10 +123,8 @@ impl Store {
                 return old.cell.slot();
             };
             if let Some(Lodging { proxy, .. }) = lodging {
-                if self.totals.lodgers == 0 {
-                    // Only now do bookmarks have to look out for proxies.
-                    self.table.next_epoch();
-                }
+                // A bookmark may take the proxy's row to have none.
+                self.table.next_epoch();
                 self.totals.lodgers += 1;
                 self.set_word(proxy, Word::PROXY);
                 let cell =

@@ -9,8 +9,8 @@ use crate::memory::poison;
 use crate::pools::{Format, Pool, Word};
 use crate::reference::{AnyHandle, RowId, SLOTS, SlotId};
 use crate::region::{Block, HEADER, block_bytes};
-use crate::table::{Row, Table};
-use crate::types::{Kind, TypeInfo, Types};
+use crate::table::{Row, RowMut, Table};
+use crate::types::{Kind, Shelf, TypeInfo, Types};
 
 /// A pool that needs one more slot takes at most this part of the spare bytes for further ones.
 const WIDENING_PART: usize = 128;
@@ -41,6 +41,11 @@ impl Store {
     #[inline(always)]
     pub(super) fn managed(&self, row: &Row) -> u64 {
         if self.starts_managed { row.live() & !self.pool(row).flipped() } else { self.pool(row).flipped() }
+    }
+
+    #[inline]
+    pub(super) fn is_managed(&self, slot: SlotId) -> bool {
+        self.managed(self.row(slot.row())) & slot.bit() != 0
     }
 
     #[inline]
@@ -91,15 +96,12 @@ impl Store {
     /// Nothing refers to those slots any more.
     #[inline]
     pub(super) unsafe fn free_slots(&mut self, id: RowId, slots: u64) {
-        let mut row = self.table.row_mut(id).expect("the row is in use");
+        let (mut row, shelf) = self.row_and_shelf(id);
         let (before, is_emptied) = (packed_bytes(&row), row.live() == slots);
-        let kind = row.kind().expect("the row is in use");
-        let shelf = row.pool().format().shelf(self.types.get(kind).info());
-        let shelf = &mut self.types.ledger(kind).shelves[shelf];
         // SAFETY: only the table changes shelves.
         unsafe { row.free_slots(slots, shelf) };
-        self.totals.repack(before, packed_bytes(&row));
-        let is_leaving = is_emptied && !row.try_keep(shelf);
+        let (after, is_leaving) = (packed_bytes(&row), is_emptied && !row.try_keep(shelf));
+        self.totals.repack(before, after);
         if is_leaving && !self.parks_rows() {
             // The pool goes whole, so its words can stay as they are.
             return self.close_row(id);
@@ -115,6 +117,15 @@ impl Store {
         if is_leaving {
             self.park_row(id);
         }
+    }
+
+    /// A row that is in use, and the shelf of its type and format.
+    #[inline(always)]
+    pub(super) fn row_and_shelf(&mut self, id: RowId) -> (RowMut<'_>, &mut Shelf) {
+        let row = self.table.row_mut(id).expect("the row is in use");
+        let kind = row.kind().expect("the row is in use");
+        let shelf = row.pool().format().shelf(self.types.get(kind).info());
+        (row, &mut self.types.ledger(kind).shelves[shelf])
     }
 
     /// Closes the empty rows that are kept against thrashing.
@@ -301,9 +312,8 @@ impl Store {
         self.unlist_row(kind, order);
         self.totals.packed_bytes -= pool.format().block_bytes(0);
         self.totals.fixed_bytes -= Pool::FIXED_BYTES;
-        let shelf = pool.format().shelf(self.types.get(kind).info());
-        let row = self.table.row_mut(id).expect("the row is in use");
-        let page = row.close(&mut self.types.ledger(kind).shelves[shelf]);
+        let (row, shelf) = self.row_and_shelf(id);
+        let page = row.close(shelf);
         // SAFETY: TAGGED: only the row referred to its pool, and only the directory to the page.
         unsafe {
             self.free_block(pool.block());

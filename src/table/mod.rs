@@ -103,7 +103,7 @@ impl Table {
         self.len as u32 * ROWS_PER_PAGE
     }
 
-    /// A figure that rises whenever a row may have left its type, and when the heap gets its first proxy.
+    /// A figure that rises whenever a row may have left its type, or has gained a proxy.
     #[inline(always)]
     pub(crate) fn epoch(&self) -> u64 {
         self.epoch
