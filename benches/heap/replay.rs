@@ -161,7 +161,9 @@ fn trace_cases() -> Vec<Case> {
     traces.sort();
     let reader = traces.first().map(|(name, path)| reader_case(name, path));
     let whole_trace = |(name, path): (String, PathBuf)| {
-        case(format!("trace/{name}, whole"), 1, move || read_trace(&path)).mean(TRACES)
+        case(format!("trace/{name}, whole"), 1, move || read_trace(&path))
+            .target(Target::Rate(0.6))
+            .mean(TRACES)
     };
     traces.into_iter().map(whole_trace).chain(reader).collect()
 }
